@@ -1,0 +1,1 @@
+"""Healthy leaves in, a profile out. Runs on the device, without torch."""

@@ -1,0 +1,1 @@
+"""A trained run in, a checked int8 model file out."""

@@ -1,0 +1,154 @@
+"""A torch network as float and int8 ONNX graphs, which take (1, H, W, bands) uint8 pictures."""
+
+import io
+import logging
+import tempfile
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from onnx import TensorProto, helper, numpy_helper
+from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
+from torch import nn
+
+from leafcheck.arrays import Array
+
+# These load in every onnxruntime from 1.17 on.
+_IR_VERSION, _OPSET = 8, 17
+_SCALED = "scaled"  # the torch network's own input
+_LEVEL = np.float32(1 / 255)
+
+
+def trace(
+    network: nn.Module, example: Array, outputs: Sequence[str], *, any_size: bool
+) -> onnx.ModelProto:
+    buffer = io.BytesIO()
+    free = {name: {2: f"{name}_height", 3: f"{name}_width"} for name in (_SCALED, *outputs)}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # that this exporter is the old one; the new needs opset 18
+        torch.onnx.export(
+            network.eval(),
+            (torch.from_numpy(_scale(example)),),
+            buffer,  # type: ignore[arg-type]
+            dynamo=False,
+            opset_version=_OPSET,
+            input_names=[_SCALED],
+            output_names=list(outputs),
+            dynamic_axes=free if any_size else None,
+        )
+    model = onnx.load_from_string(buffer.getvalue())
+    model.ir_version = _IR_VERSION
+    return model
+
+
+def float_graph(traced: onnx.ModelProto) -> bytes:
+    """Computes in float32. Kernels are stored as float16, which halves the file."""
+    model = onnx.load_from_string(traced.SerializeToString())
+    for weight in model.graph.initializer:
+        if weight.data_type == TensorProto.FLOAT and len(weight.dims) == 4:
+            name, half = weight.name, numpy_helper.to_array(weight).astype(np.float16)
+            weight.CopyFrom(numpy_helper.from_array(half, f"{name}_half"))
+            model.graph.node.insert(
+                0, helper.make_node("Cast", [weight.name], [name], to=TensorProto.FLOAT)
+            )
+    model.graph.initializer.append(numpy_helper.from_array(np.array(_LEVEL), "level"))
+    model.graph.node.insert(0, helper.make_node("Mul", ["planes", "level"], [_SCALED]))
+    model.graph.node.insert(
+        0, helper.make_node("Transpose", ["floats"], ["planes"], perm=[0, 3, 1, 2])
+    )
+    model.graph.node.insert(
+        0, helper.make_node("Cast", ["picture"], ["floats"], to=TensorProto.FLOAT)
+    )
+    return _taking_pictures(model)
+
+
+def int8_graph(
+    traced: onnx.ModelProto, pictures: Sequence[Array], keep_float: Sequence[str]
+) -> bytes:
+    """Quantized on `pictures`. Nodes whose names start with one of `keep_float` are left alone.
+
+    Activations are unsigned. With signed ones, onnxruntime on x86 leaves in float every layer
+    whose input has two readers, which is every residual block.
+    """
+    with tempfile.TemporaryDirectory() as scratch:
+        source, target = Path(scratch, "float.onnx"), Path(scratch, "int8.onnx")
+        onnx.save(_unshared(traced), source)
+        logging.disable(logging.WARNING)  # advice to pre-process, which tracing has done
+        try:
+            quantize_static(
+                source,
+                target,
+                _Pictures(pictures),
+                per_channel=True,
+                activation_type=QuantType.QUInt8,
+                weight_type=QuantType.QInt8,
+                nodes_to_exclude=[
+                    node.name
+                    for node in traced.graph.node
+                    if node.name.startswith(tuple(keep_float))
+                ],
+                extra_options={
+                    "CalibMovingAverage": True,  # a range that one odd leaf does not stretch
+                    "TensorQuantOverrides": {
+                        _SCALED: [{"scale": np.array(_LEVEL), "zero_point": np.array(0, np.uint8)}]
+                    },
+                },
+            )
+        finally:
+            logging.disable(logging.NOTSET)
+        model = onnx.load(target)
+    # The picture is already in the first layer's 8 bits, and in the layout its kernels want.
+    entry = next(node for node in model.graph.node if _SCALED in node.input)
+    entry.CopyFrom(
+        helper.make_node("Transpose", ["picture"], list(entry.output), perm=[0, 3, 1, 2])
+    )
+    return _taking_pictures(model)
+
+
+def _unshared(traced: onnx.ModelProto) -> onnx.ModelProto:
+    """Give each convolution weights of its own.
+
+    s_z runs the encoder twice. A bias is quantized for one input's scale, so with shared weights
+    the second run would stay in float.
+    """
+    model = onnx.load_from_string(traced.SerializeToString())
+    weights = {weight.name: weight for weight in traced.graph.initializer}
+    for node in list(model.graph.node):
+        if node.op_type == "Identity" and node.input[0] in weights:
+            weights[node.output[0]] = weights[node.input[0]]
+            model.graph.node.remove(node)
+    del model.graph.initializer[:]
+    for number, node in enumerate(model.graph.node):
+        for at, name in enumerate(node.input):
+            if name in weights:
+                own = model.graph.initializer.add()
+                own.CopyFrom(weights[name])
+                own.name = node.input[at] = f"weight_{number}_{at}"
+    return model
+
+
+def _taking_pictures(model: onnx.ModelProto) -> bytes:
+    _, bands, height, width = (
+        one.dim_param or one.dim_value for one in model.graph.input[0].type.tensor_type.shape.dim
+    )
+    model.graph.input[0].CopyFrom(
+        helper.make_tensor_value_info("picture", TensorProto.UINT8, [1, height, width, bands])
+    )
+    del model.graph.value_info[:]
+    onnx.checker.check_model(model)
+    return bytes(model.SerializeToString())
+
+
+def _scale(picture: Array) -> Array:
+    return np.ascontiguousarray(picture.transpose(2, 0, 1)[None] * _LEVEL)
+
+
+class _Pictures(CalibrationDataReader):  # type: ignore[misc]
+    def __init__(self, pictures: Sequence[Array]) -> None:
+        self._feeds = ({_SCALED: _scale(picture)} for picture in pictures)
+
+    def get_next(self) -> dict[str, Array] | None:
+        return next(self._feeds, None)

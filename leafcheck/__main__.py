@@ -1,0 +1,3 @@
+from leafcheck.cli.main import main
+
+main()

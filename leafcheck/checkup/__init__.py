@@ -1,0 +1,1 @@
+"""What `leafcheck doctor` finds out about this device."""

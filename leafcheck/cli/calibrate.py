@@ -1,0 +1,165 @@
+"""`leafcheck calibrate`."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from leafcheck.choices import Device, Score, Verdict
+from leafcheck.cli import common
+from leafcheck.errors import CameraError, LeafcheckError
+from leafcheck.text import count
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from leafcheck.api import Scanner
+    from leafcheck.frames.cameras.settings import CameraSettings
+    from leafcheck.frames.cameras.sources import Source
+    from leafcheck.frames.frame import Frame
+
+
+def calibrate(
+    healthy_dir: Annotated[
+        str | None,
+        typer.Option(metavar="DIR", help="Photos of healthy leaves: 50 are good, 20 are enough."),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Write the profile here, and leave the one in use alone."
+        ),
+    ] = None,
+    false_alarms: Annotated[
+        str | None,
+        typer.Option(
+            metavar="RATE", help="The share of healthy leaves that may be flagged; 0.05 by default."
+        ),
+    ] = None,
+    add: Annotated[bool, typer.Option("--add", help="Add these leaves to the profile.")] = False,
+    name: Annotated[
+        str | None, typer.Option(metavar="CROP", help="Keep the profile under this name.")
+    ] = None,
+    score: Annotated[
+        Score | None,
+        typer.Option(case_sensitive=False, help="The score to judge by; s_x by default."),
+    ] = None,
+    white: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A frame of a white sheet or panel.")
+    ] = None,
+    dark: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A frame with the lens covered.")
+    ] = None,
+    model: common.ModelOption = None,
+    bands: common.BandsOption = None,
+    bit_depth: common.BitDepthOption = None,
+    device: common.DeviceOption = Device.AUTO,
+    camera: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SOURCE", help="Collect the leaves from a camera.", rich_help_panel="Camera"
+        ),
+    ] = None,
+    leaves: Annotated[
+        int, typer.Option(min=1, max=1000, help="How many to collect.", rich_help_panel="Camera")
+    ] = 50,
+    exposure: common.ExposureOption = None,
+    gain: common.GainOption = None,
+    white_balance: common.WhiteBalanceOption = None,
+) -> None:
+    """Fit the threshold to your crop and camera, from healthy leaves."""
+    common.only_one(healthy_dir=healthy_dir, camera=camera)
+    given = healthy_dir or camera
+    if not given:
+        raise LeafcheckError("give --healthy-dir DIR, or --camera SOURCE")
+    rate = None if false_alarms is None else _rate(false_alarms)
+    from leafcheck import api, profiles
+    from leafcheck.display.set_aside import set_aside_view
+    from leafcheck.frames.cameras.settings import CameraSettings
+    from leafcheck.frames.cameras.sources import camera_source
+
+    console, source = common.make_console(), camera_source(given)
+    if camera and not source:
+        raise LeafcheckError(
+            f"{camera} is not a camera (0, /dev/video0, csi), a video or a stream URL"
+        )
+    settings = CameraSettings(exposure, gain, white_balance)
+    scanner = api.Scanner(
+        model, (out or name) if add and source else profiles.NONE, bands=bands, device=device
+    )
+    with common.progress(console, "Reading leaves", leaves if source else None) as advance:
+        made = api.calibrate(
+            _held_up(scanner, source, settings.over(scanner.settings.camera), leaves, console) if source else given,
+            out=out, name=name, add=add, false_alarms=rate, score=score, model=scanner.model, bands=bands,
+            bit_depth=bit_depth, white=white, dark=dark, camera=settings, on_frame=advance,
+        )  # fmt: skip
+    for part in set_aside_view(made.set_aside, console):
+        console.print(part, soft_wrap=True)
+    profile = made.profile
+    common.say(
+        console,
+        f"Calibrated {profile.name} on {count(profile.leaf_count, 'leaf', 'leaves')}, bands {','.join(profile.bands)}.",
+        "bold",
+    )
+    asked = profile.settings.false_alarms
+    short = (
+        f", above the {asked * 100:g}% asked for: --add more leaves"
+        if profile.supported_rate > asked + 1e-9
+        else ""
+    )
+    common.say(console, f"Expect {profile.supported_rate:.1%} false alarms{short}.")
+    common.say(
+        console, f"This many leaves support a rate as low as {1 / (profile.leaf_count + 1):.1%}."
+    )
+    if made.warning:
+        common.say(console, f"Warning: {made.warning}.", "bold yellow")
+    common.say(
+        console,
+        f"Saved to {profile.path}; {'pass it with --profile' if out else 'scan and watch now use it'}.",
+    )
+
+
+def _rate(text: str) -> float:
+    match = re.fullmatch(r"(\d*[.,]?\d+(?:e-\d)?) ?(%?)", text.strip())
+    if not match:
+        raise LeafcheckError(f"--false-alarms cannot read '{text}': write 0.05 or 5%")
+    return float(match[1].replace(",", ".")) / (100 if match[2] else 1)
+
+
+def _held_up(
+    scanner: "Scanner",
+    source: "Source",
+    settings: "CameraSettings",
+    wanted: int,
+    console: "Console",
+) -> Iterator["Frame"]:
+    """One steady frame of each leaf shown to the camera, until there are enough or Ctrl-C."""
+    from dataclasses import replace
+
+    from leafcheck.cli.keys import stop_on_signals
+    from leafcheck.frames.cameras.live import live_frames
+    from leafcheck.watching.session import Session
+
+    session, taken = Session(source.name), 0
+
+    def trouble(message: str) -> None:
+        if not taken:
+            raise CameraError(message)
+        common.complain(message)
+
+    common.say(
+        console,
+        f"Hold {wanted} healthy leaves before the camera, one at a time. Ctrl-C ends early.",
+    )
+    with stop_on_signals(session.stop):
+        for track, sight in session.leaves(
+            live_frames(source, settings, scanner.options, session.stop, trouble), scanner.scan
+        ):
+            if track.entry is None and sight.result.verdict != Verdict.RETAKE:
+                track.entry = taken = taken + 1
+                common.say(console, f"leaf {taken} of {wanted}")
+                yield replace(sight.frame, source=f"{source.name}, leaf {taken}")
+            if taken >= wanted:
+                return

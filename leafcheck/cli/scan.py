@@ -1,0 +1,159 @@
+"""`leafcheck scan`."""
+
+import json
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from leafcheck.choices import Device, Verdict
+from leafcheck.cli import common
+from leafcheck.errors import CameraError, FrameError
+from leafcheck.text import count, printable
+
+if TYPE_CHECKING:
+    from leafcheck.api import Scanner
+    from leafcheck.frames.cameras.settings import CameraSettings
+    from leafcheck.frames.cameras.sources import Source
+    from leafcheck.inspection.result import Result
+
+_EXIT_CODES = {
+    Verdict.ERROR: common.ERROR_EXIT,
+    Verdict.DISEASED: 1,
+    Verdict.RETAKE: 3,
+    Verdict.NO_LEAF: 3,
+}
+
+
+def scan(
+    paths: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="PATH...", help="Images, folders, or a camera (0, /dev/video0, csi, a URL)."
+        ),
+    ],
+    as_json: common.JsonOption = False,
+    as_csv: common.CsvOption = False,
+    save: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write an overlay and a mask for each frame.")
+    ] = None,
+    model: common.ModelOption = None,
+    profile: common.ProfileOption = None,
+    bands: common.BandsOption = None,
+    bit_depth: common.BitDepthOption = None,
+    device: common.DeviceOption = Device.AUTO,
+    exposure: common.ExposureOption = None,
+    gain: common.GainOption = None,
+    white_balance: common.WhiteBalanceOption = None,
+) -> None:
+    """Judge leaves in images, folders or one camera frame.
+
+    Exits with 2 on any error, else 1 if any frame is diseased, else 3 if any was not judged, else 0.
+    """
+    common.only_one(json=as_json, csv=as_csv)
+    from leafcheck.api import Scanner
+    from leafcheck.frames.cameras.settings import CameraSettings
+    from leafcheck.frames.cameras.sources import camera_source
+    from leafcheck.frames.captures import find_captures
+
+    scanner = Scanner(model, profile, bands=bands, bit_depth=bit_depth, device=device)
+    settings = CameraSettings(exposure, gain, white_balance).over(scanner.settings.camera)
+    total, batches = 0, []
+    for source, named in groupby(paths, camera_source):
+        captures = [] if source else list(find_captures(named))
+        total += len(captures) or 1
+        batches.append(
+            _from_camera(scanner, source, settings) if source else scanner.scan_captures(captures)
+        )
+
+    counts: Counter[Verdict] = Counter()
+    results = _noted((result for batch in batches for result in batch), counts, save)
+    if as_json:
+        for result in results:
+            sys.stdout.write(json.dumps(result.to_dict()) + "\n")
+            sys.stdout.flush()
+    elif as_csv:
+        from leafcheck.display.records import CsvTable
+
+        table = CsvTable(sys.stdout)
+        for result in results:
+            table.write(result.to_dict())
+        sys.stdout.flush()
+    elif total == 1:
+        _show_one(*results)
+    else:
+        _show_many(results, total, counts)
+    raise typer.Exit(next((code for verdict, code in _EXIT_CODES.items() if counts[verdict]), 0))
+
+
+def _from_camera(
+    scanner: "Scanner", source: "Source", settings: "CameraSettings"
+) -> Iterator["Result"]:
+    from leafcheck.frames.cameras.live import one_frame
+    from leafcheck.inspection.inspector import failure
+
+    try:
+        yield scanner.scan(one_frame(source, settings, scanner.options))
+    except (CameraError, FrameError) as error:
+        cause = FrameError(str(error).removeprefix(f"{source.name}: "))
+        yield failure(source.name, cause, scanner.model, scanner.profile)
+
+
+def _noted(
+    results: Iterable["Result"], counts: Counter[Verdict], save: Path | None
+) -> Iterator["Result"]:
+    """Count and save each result on its way to the screen."""
+    if save:
+        from leafcheck.display.saving import saved
+
+        results = saved(results, save)
+    for result in results:
+        counts[result.verdict] += 1
+        yield result
+
+
+def _show_one(result: "Result") -> None:
+    from leafcheck.display.frame_view import FrameView
+    from leafcheck.display.wording import badge
+
+    console = common.make_console()
+    if result.verdict == Verdict.ERROR:
+        console.print(
+            badge(result.verdict, console).append(printable(f" {result.source}: {result.reason}")),
+            soft_wrap=True,
+        )
+    else:
+        console.print(FrameView(result))
+
+
+def _show_many(results: Iterable["Result"], total: int, counts: Counter[Verdict]) -> None:
+    from rich.text import Text
+
+    from leafcheck.display.wording import HEADING, row, tally
+
+    console = common.make_console()
+    console.print(HEADING)
+    judges, notes, rows, shown = set(), set(), [], 0.0
+    with common.progress(console, "Scanning", total) as advance:
+        for done, result in enumerate(results, 1):
+            rows.append(row(result))
+            judges.add(
+                f"model {result.model} | {f'profile {result.profile}' if result.profile else 'no profile'}"
+            )
+            notes |= {
+                result.note,
+                result.bands_assumed
+                and f"unnamed bands were taken as {','.join(result.bands or ())}",
+            }
+            advance()
+            if done == total or time.monotonic() > shown + 0.1:  # each print redraws the bar
+                console.print(Text("\n").join(rows), soft_wrap=True)
+                rows, shown = [], time.monotonic()
+    console.print(Text(f"\n{count(total, 'frame')}: ").append_text(tally(counts)), soft_wrap=True)
+    for line in (*sorted(str(note) for note in notes if note), *sorted(judges)):
+        common.say(console, line, "dim")

@@ -1,0 +1,1 @@
+"""Results in; the terminal view, overlays, plots and reports out."""

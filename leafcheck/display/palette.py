@@ -1,0 +1,36 @@
+"""Colours that read for colour-blind users: verdicts and heat differ in lightness, not red and green."""
+
+import numpy as np
+
+from leafcheck.arrays import Array
+from leafcheck.choices import Verdict
+
+# Heat is score over threshold. Below 1 it stays a dim blue; at 1 it jumps to orange.
+HOTTEST = 2.5
+_STOPS = {
+    0.0: (24, 44, 78),
+    0.6: (30, 62, 110),
+    0.98: (74, 112, 170),
+    1.0: (226, 118, 38),
+    1.6: (252, 190, 50),
+    HOTTEST: (255, 250, 200),
+}
+_LEVELS = np.linspace(0, HOTTEST, 256)
+_TABLE = np.column_stack(
+    [np.interp(_LEVELS, list(_STOPS), band) for band in zip(*_STOPS.values(), strict=True)]
+)
+_TABLE = _TABLE.round().astype(np.uint8)
+
+# After Okabe and Ito's palette.
+VERDICT_COLOURS = {
+    Verdict.HEALTHY: "#56b4e9",
+    Verdict.DISEASED: "#f0932b",
+    Verdict.RETAKE: "#f0e442",
+    Verdict.NO_LEAF: "#b0b0b0",
+    Verdict.ERROR: "#e08fc0",
+}
+
+
+def heat_colours(heat: Array) -> Array:
+    """(H, W) heat as (H, W, 3) RGB."""
+    return _TABLE.take(np.clip(heat * (255 / HOTTEST) + 0.5, 0, 255).astype(np.uint8), axis=0)

@@ -1,0 +1,68 @@
+"""Results for other programs: CSV rows and GeoJSON, from the objects that `--json` prints."""
+
+import csv
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TextIO
+
+from leafcheck.text import inert, printable
+
+Record = Mapping[str, Any]
+
+_FRAME = ("source", "verdict", "score", "severity", "reason", "bands")
+_LEAF = ("verdict", "score", "severity", "lesions", "ndvi", "ndre", "s_x", "s_z")
+_BOX = ("left", "top", "right", "bottom")
+_PLACE = ("latitude", "longitude", "altitude")
+
+
+class CsvTable:
+    """A row for each leaf, or one for a frame without leaves. The frame's own fields repeat."""
+
+    def __init__(self, out: TextIO, leading: Sequence[str] = ()) -> None:
+        self._frame_fields = (*leading, *_FRAME)
+        self._writer = csv.writer(out, lineterminator="\n")
+        leaf = [f"leaf_{name}" if name in _FRAME else name for name in _LEAF]
+        self._writer.writerow(
+            [*self._frame_fields, "leaf", *leaf, *_BOX, "model", "profile", "captured", *_PLACE]
+        )
+
+    def write(self, record: Record) -> None:
+        frame = [_cell(record[name]) for name in self._frame_fields]
+        context = [_cell(record[name]) for name in ("model", "profile", "captured")]
+        context += [(record["gps"] or {}).get(name) for name in _PLACE]
+        leaves = [
+            [number, *(leaf[name] for name in _LEAF), *leaf["box"]]
+            for number, leaf in enumerate(record["leaves"], 1)
+        ]
+        for leaf in leaves or [[None] * (1 + len(_LEAF) + len(_BOX))]:
+            self._writer.writerow([*frame, *leaf, *context])
+
+
+def _cell(value: Any) -> Any:
+    value = " ".join(value) if isinstance(value, list) else value
+    return inert(printable(value)) if isinstance(value, str) else value
+
+
+def geojson(records: Iterable[Record]) -> str:
+    """A point for each record that has a position."""
+    features = [
+        {
+            "type": "Feature",
+            "geometry": {"type": "Point", "coordinates": [gps["longitude"], gps["latitude"]]},
+            "properties": {
+                name: value
+                for name, value in record.items()
+                if name not in ("gps", "leaves", "bands")
+            }
+            | {"altitude": gps["altitude"]},
+        }
+        for record in records
+        if (gps := record["gps"])
+    ]
+    return json.dumps({"type": "FeatureCollection", "features": features})
+
+
+def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows(map(_cell, row) for row in rows)

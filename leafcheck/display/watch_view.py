@@ -1,0 +1,64 @@
+"""The live view of `watch`."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.text import Text
+
+from leafcheck.display.frame_view import FrameView
+from leafcheck.display.wording import row, shortened, tally
+from leafcheck.text import printable
+from leafcheck.watching.log import Entry
+from leafcheck.watching.session import Session
+
+
+def entry_line(entry: Entry) -> Text:
+    text = (
+        Text()
+        .append(f"{datetime.fromtimestamp(entry.time):%H:%M:%S}  ", "dim")
+        .append_text(row(entry.result))
+    )
+    return text.append(f"  [{printable(entry.tag)}]", "dim") if entry.tag else text
+
+
+@dataclass(frozen=True)
+class WatchView:
+    session: Session
+    draft: str | None  # the tag being typed
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        session = self.session
+        listed = min(max((console.height - 18) // 2, 1), session.recent.maxlen or 0)
+        top = (
+            Text()
+            .append("watching ", "dim")
+            .append(shortened(printable(session.source), 30), "bold")
+        )
+        top.append("   tag ", "dim").append(printable(session.tag or "-"))
+        top.append(
+            f"   {session.frame_rate:.1f} frames/s"
+            + (f", {session.backlog:,} waiting" if session.backlog else ""),
+            "dim",
+        )
+        if self.draft is not None:
+            keys = Text(f"new tag: {printable(self.draft)}_", "bold").append(
+                "  Enter sets it, Esc cancels", "dim"
+            )
+        elif session.trouble:
+            keys = Text(printable(session.trouble), "bold yellow")
+        else:
+            keys = Text("t  change the tag    q  stop", "dim")
+        below = [
+            tally(session.counts),
+            *map(entry_line, tuple(session.recent)[::-1][:listed]),
+            keys,
+        ]
+        for text in (top, *below):
+            text.no_wrap, text.overflow = True, "crop"
+        yield top
+        if session.showing:
+            yield FrameView(session.showing, spare_lines=listed + 3)
+        else:
+            yield Text("\nWaiting for the first frame.\n", "dim")
+        yield from below

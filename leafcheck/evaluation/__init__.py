@@ -1,0 +1,1 @@
+"""Labelled results in; AUROC, recall and mistakes out."""

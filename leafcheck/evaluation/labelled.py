@@ -1,0 +1,54 @@
+"""Scan a folder whose subfolders are the labels."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+
+from leafcheck.errors import LeafcheckError
+from leafcheck.evaluation.metrics import HEALTHY, Case, Evaluation
+from leafcheck.frames.captures import Capture, find_captures
+from leafcheck.frames.files import is_hidden
+from leafcheck.inspection.result import Result
+
+
+def labelled_captures(folder: str) -> list[tuple[str, Capture]]:
+    if not os.path.isdir(folder):
+        raise LeafcheckError(f"no such folder: {folder}")
+    labelled = [
+        (HEALTHY if name.lower() == HEALTHY else name, capture)
+        for name in sorted(os.listdir(folder))
+        if os.path.isdir(os.path.join(folder, name)) and not is_hidden(name)
+        for capture in find_captures([os.path.join(folder, name)])
+        if capture.files
+    ]
+    labels = {label for label, _ in labelled}
+    if HEALTHY not in labels or len(labels) < 2:
+        raise LeafcheckError(
+            f"{folder} needs images in a subfolder called healthy, and in at least one other"
+        )
+    return labelled
+
+
+def evaluate_folder(
+    folder: str, scan: Callable[[Iterable[Capture]], Iterator[Result]], on_frame: Callable[[], None]
+) -> Evaluation:
+    labelled = labelled_captures(folder)
+    cases = []
+    for (label, _), result in zip(labelled, scan(capture for _, capture in labelled), strict=True):
+        cases.append(Case(result.source, label, result.verdict, result.reason, _measures(result)))
+        on_frame()
+    evaluation = Evaluation(result.model, result.profile, cases)
+    for group, kind in ((HEALTHY, HEALTHY), (None, "diseased")):
+        if not len(evaluation.scores(group)):
+            first = evaluation.of(group)[0]
+            raise LeafcheckError(f"no {kind} frame could be judged; {first.source}: {first.reason}")
+    return evaluation
+
+
+def _measures(result: Result) -> dict[str, float]:
+    if result.score is None:
+        return {}
+    return {
+        "score": result.score,
+        "s_x": max(leaf.s_x or 0 for leaf in result.judged),
+        "s_z": max(leaf.s_z or 0 for leaf in result.judged),
+    }

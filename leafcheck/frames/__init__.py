@@ -1,0 +1,1 @@
+"""Files and cameras in, a `Frame` of named bands out."""

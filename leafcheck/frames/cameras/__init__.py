@@ -1,0 +1,1 @@
+"""Live sources: USB and CSI cameras, video files and streams."""

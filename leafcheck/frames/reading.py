@@ -1,0 +1,206 @@
+"""Turn a capture's files, or an array, into a frame whose every band has a name."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from leafcheck.arrays import Array, resize, size_of
+from leafcheck.errors import FrameError, IncompleteError
+from leafcheck.frames import bands, samples
+from leafcheck.frames.captures import Capture
+from leafcheck.frames.files import read_raster
+from leafcheck.frames.frame import Frame, Response
+from leafcheck.frames.metadata import Metadata
+from leafcheck.frames.naming import COLOUR, MICASENSE_ORDER, bands_of_camera, parse_name
+from leafcheck.frames.options import ReadOptions
+from leafcheck.frames.raster import MAX_BANDS, Raster, check_size
+
+
+def read_frame(capture: Capture, options: ReadOptions) -> Frame:
+    if capture.problem:
+        raise FrameError(capture.problem)
+    try:
+        if capture.key is None:
+            return _frame(read_raster(capture.files[0]), capture.source, options)
+        return _join(capture, options)
+    except MemoryError:
+        raise FrameError("there is not enough memory to decode it") from None
+
+
+def frame_from_array(array: Array, options: ReadOptions, source: str = "array") -> Frame:
+    """A frame from (H, W, bands) or (bands, H, W) numbers; three unnamed bands are R, G and B."""
+    if array.ndim != 3:
+        raise FrameError(
+            f"expected an array of height, width and bands, not one of shape {array.shape}"
+        )
+    if array.shape[0] <= MAX_BANDS < array.shape[2]:
+        array = np.moveaxis(array, 0, -1)
+    check_size(*size_of(array), array.shape[2])
+    raster = Raster(samples.fill_gaps(array), size_of(array), may_hold_alpha=array.shape[2] == 4)
+    return _frame(raster, source, options)
+
+
+def _frame(raster: Raster, source: str, options: ReadOptions) -> Frame:
+    pixels, metadata = raster.pixels, raster.metadata
+    labels, stated = metadata.labels, options.bands
+    named_as_band = len(labels) == pixels.shape[2] and bands.identify(labels[-1])
+    if raster.may_hold_alpha and not named_as_band and samples.is_transparency(pixels[..., -1]):
+        if stated and len(stated) == pixels.shape[2] and stated[-1] != bands.SKIP:
+            raise FrameError(
+                f"its last band is transparency, not {stated[-1]}; leave it out of --bands"
+            )
+        pixels = samples.over_black(pixels)
+        labels, stated = (
+            labels[: pixels.shape[2]],
+            stated and _without_last_skip(stated, pixels.shape[2]),
+        )
+    names, assumed = _name(pixels.shape[2], labels, replace(options, bands=stated))
+    kept = [at for at, name in enumerate(names) if name != bands.SKIP]
+    decode = raster.decode_in_full
+    if len(kept) < len(names):
+        pixels, decode = (decode() if decode else pixels)[..., kept], None
+    raw = metadata.black is not None
+    return Frame(
+        pixels,
+        tuple(names[at] for at in kept),
+        raster.size,
+        source,
+        bands_assumed=assumed,
+        linear=raw,
+        full_scale=samples.full_scale(pixels, metadata.bit_depth or options.bit_depth),
+        response=_response([replace(metadata, gain=None)] * len(kept)),
+        captured=metadata.captured,
+        position=metadata.position,
+        decode_in_full=decode,
+    )
+
+
+def _without_last_skip(stated: tuple[str, ...], count: int) -> tuple[str, ...]:
+    return stated[:count] if stated[count:] == (bands.SKIP,) else stated
+
+
+def _name(
+    count: int, labels: tuple[str, ...], options: ReadOptions
+) -> tuple[tuple[str, ...], bool]:
+    """The names of `count` bands, and whether they are only assumed."""
+    if options.bands:
+        if len(options.bands) != count:
+            raise FrameError(f"--bands names {len(options.bands)} bands, but it has {count}")
+        return options.bands, False
+    if len(labels) == count:
+        unknown = [at for at, label in enumerate(labels, 1) if not bands.identify(label)]
+        if unknown:
+            raise FrameError(
+                f"band {unknown[0]} is labelled '{labels[unknown[0] - 1]}', which is no known band; "
+                "name them all with --bands"
+            )
+        return bands.resolve(labels), False
+    if options.usual_bands and len(options.usual_bands) == count:
+        return options.usual_bands, False
+    if count in bands.ASSUMED:
+        return bands.ASSUMED[count], True
+    if count == 1:
+        raise FrameError(
+            "it has one unnamed band, and a leaf needs colour; name a capture's files like "
+            "leaf1_red.tif, or number them and give --bands"
+        )
+    raise FrameError(f"it has {count} unnamed bands; name them with --bands, such as B,G,R,RE,NIR")
+
+
+def _response(metadata: list[Metadata]) -> Response | None:
+    gains = [one.gain for one in metadata]
+    if all(one.black is None for one in metadata) and None in gains:
+        return None
+    gain = np.array([1 if None in gains else one for one in gains], np.float64)
+    black = np.array([one.black or 0 for one in metadata], np.float32)
+    return Response(black.reshape(1, 1, -1), gain.astype(np.float32).reshape(1, 1, -1))
+
+
+def _join(capture: Capture, options: ReadOptions) -> Frame:
+    """One frame from a file for each band."""
+    planes: list[Array] = []
+    metadata: list[Metadata] = []
+    labels: list[str] = []
+    for path in capture.files:
+        raster = _read_part(path, alone=len(capture.files) == 1)
+        pixels = raster.decode_in_full() if raster.decode_in_full else raster.pixels
+        own = _labels(path, raster)
+        check_size(*raster.size, len(planes) + len(own), pixels.itemsize)
+        planes += [pixels[..., at] for at in range(len(own))]
+        metadata += [raster.metadata] * len(own)
+        labels += own
+    if len({one.capture_id for one in metadata} - {None}) > 1:
+        raise IncompleteError("incomplete capture: its files come from different captures")
+    known = all(map(bands.identify, labels))
+    if known or capture.lacking:
+        _check_complete(capture, bands.resolve(labels), metadata[0].camera)
+    if known and options.bands and set(options.bands) == set(bands.resolve(labels)):
+        options = replace(options, bands=None)  # files have no order for --bands to describe
+    names, assumed = _name(len(planes), tuple(labels) if known else (), options)
+    kept = [at for at, name in enumerate(names) if name != bands.SKIP]
+    size = size_of(planes[names.index("G") if "G" in names else 0])
+    stack = np.stack(_same_depth([resize(planes[at], size) for at in kept]))
+    response = _response([metadata[at] for at in kept])
+    return Frame(
+        np.moveaxis(stack, 0, -1),
+        tuple(names[at] for at in kept),
+        size,
+        capture.source,
+        bands_assumed=assumed,
+        linear=any(one.black is not None for one in metadata),
+        separate_files=True,
+        full_scale=samples.full_scale(stack, metadata[0].bit_depth or options.bit_depth),
+        response=response,
+        captured=next((one.captured for one in metadata if one.captured), None),
+        position=next((one.position for one in metadata if one.position), None),
+    )
+
+
+def _read_part(path: Path, *, alone: bool) -> Raster:
+    try:
+        return read_raster(path)
+    except FrameError as error:
+        raise (error if alone else type(error)(f"{path.name}: {error}")) from error
+
+
+def _labels(path: Path, raster: Raster) -> tuple[str, ...]:
+    """The bands in one of a capture's files. Its tags outrank its name."""
+    name = parse_name(path.name)
+    if raster.pixels.shape[2] >= 3 and not (
+        name and name.part != COLOUR and bands.named(name.part) == "NIR"
+    ):
+        return bands.VISIBLE
+    if raster.metadata.labels:
+        return raster.metadata.labels[:1]
+    if (
+        name
+        and name.expected
+        and name.part in ("1", "2", "3", "4", "5")
+        and bands_of_camera(raster.metadata.camera)
+    ):
+        return (MICASENSE_ORDER[int(name.part) - 1],)
+    return (name.part if name else "",)
+
+
+def _check_complete(capture: Capture, present: tuple[str, ...], camera: str) -> None:
+    name = parse_name(capture.files[-1].name)
+    expected = bands_of_camera(camera) or (name.expected if name else ())
+    lacking = [band for band in expected if band not in present] or list(capture.lacking)
+    if not lacking and sum(band in present for band in bands.VISIBLE) < 2:
+        lacking = [band for band in bands.VISIBLE if band not in present]
+    if lacking:
+        raise IncompleteError(f"incomplete capture: no file for band {', '.join(lacking)}")
+
+
+def _same_depth(planes: list[Array]) -> list[Array]:
+    """An 8-bit photo beside a 16-bit band goes up to 16 bits; beside a float one, to 0 to 1."""
+    kinds = {plane.dtype for plane in planes}
+    if len(kinds) == 1:
+        return planes
+    if np.dtype(np.float32) in kinds:
+        return [
+            one if one.dtype.kind == "f" else one / np.float32(np.iinfo(one.dtype).max)
+            for one in planes
+        ]
+    return [plane * np.uint16(257) if plane.dtype == np.uint8 else plane for plane in planes]

@@ -1,0 +1,76 @@
+"""Sample values that are not light: gaps, transparency and unused bits."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+
+from leafcheck.arrays import Array
+from leafcheck.errors import FrameError
+
+_OPAQUE_SHARE = 0.6  # of the pixels that show at all; the rest may be a feathered edge
+
+
+def fill_gaps(pixels: Array, nodata: float | None = None) -> Array:
+    """`pixels` as uint8, uint16 or float32, with no NaN, nodata or negative values.
+
+    Stray gaps take their neighbours' mean, so that they do not look like spots; wide ones go black.
+    """
+    if pixels.dtype.kind not in "buif":
+        raise FrameError(f"its samples are {pixels.dtype}, not numbers that measure light")
+    gaps: Any = None
+    if pixels.dtype.kind == "f":
+        gaps = ~np.isfinite(pixels) | (abs(pixels) > 1e30 if pixels.itemsize > 2 else False)
+        gaps = (gaps | (pixels == nodata) if nodata else gaps).any(axis=2)
+    elif nodata:
+        gaps = (
+            (pixels == nodata).all(axis=2)
+            if pixels.dtype.kind == "u"
+            else (pixels == nodata).any(axis=2)
+        )
+    has_gaps = gaps is not None and gaps.any()
+    if pixels.dtype in (np.uint8, np.uint16) and not has_gaps:
+        return pixels
+    if has_gaps:
+        pixels = np.where(gaps[..., None], 0, pixels)
+    pixels = np.maximum(pixels, 0, dtype=np.float32, casting="unsafe")
+    if has_gaps:
+        present = cv2.blur((~gaps).astype(np.float32), (5, 5))
+        stray = gaps & (present > 0.62)  # more than the edge of a wide gap has
+        for band in range(pixels.shape[2]):
+            pixels[stray, band] = cv2.blur(pixels[..., band], (5, 5))[stray] / present[stray]
+    return pixels
+
+
+def is_transparency(band: Array) -> bool:
+    """Whether a band tagged as alpha really is: writers give NIR that tag by default."""
+    top = band.max()
+    if top == band.min():
+        return True
+    opaque = top in (1, 255, 1023, 4095, 65535)
+    return bool(opaque and np.count_nonzero(band == top) > _OPAQUE_SHARE * np.count_nonzero(band))
+
+
+def over_black(pixels: Array) -> Array:
+    """Drop the last band, which is alpha, and blacken what it hides."""
+    colour, alpha = pixels[..., :-1], pixels[..., -1:]
+    if alpha.min() == alpha.max():
+        return np.ascontiguousarray(colour)
+    return np.asarray(colour * (alpha > alpha.max() / 2), order="C")
+
+
+def full_scale(pixels: Array, bit_depth: int | None) -> float | None:
+    """The value at saturation, where the dtype or a stated `bit_depth` settles it."""
+    if pixels.dtype == np.uint8:
+        return 255
+    if bit_depth is None or pixels.dtype != np.uint16:
+        return None
+    top, spare_bits = (1 << bit_depth) - 1, 16 - bit_depth
+    used = int(np.bitwise_or.reduce(pixels, axis=None))
+    if used and used % (1 << spare_bits) == 0:  # in the high end
+        return top << spare_bits
+    if used > top:
+        raise FrameError(
+            f"it has values up to {pixels.max()}, too high for --bit-depth {bit_depth}"
+        )
+    return top

@@ -1,0 +1,79 @@
+"""From a frame's own numbers to the 8-bit picture that a network takes.
+
+Training, export, calibration and scanning all go through `prepare`. It scales each picture by its
+own brightest parts, so neither exposure nor a guess at the bit depth changes the result.
+"""
+
+import math
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from leafcheck.arrays import Array, Size, quantile, resize
+from leafcheck.errors import FrameError
+from leafcheck.frames.bands import VISIBLE
+
+STRIDE = 4  # pixels a side in one cell of a network's maps
+SIZE_STEP = 32  # the field network halves its input five times
+_PEAK = 236.7  # where the bright parts land; not a round number, so that rounding has no ties
+_GAMMA = 1 / 2.2
+
+
+def fitted_size(size: Size, side: float) -> Size:
+    """A network input of about `side` squared pixels, in about the shape of `size`."""
+    stretch = min(max(math.sqrt(size[0] / size[1]), 0.25), 4)
+    width, height = side * stretch, side / stretch
+    return max(round(width / SIZE_STEP), 2) * SIZE_STEP, max(
+        round(height / SIZE_STEP), 2
+    ) * SIZE_STEP
+
+
+def prepare(
+    values: Array, bands: Sequence[str], wanted: Sequence[str] = VISIBLE, *, linear: bool = False
+) -> Array:
+    """The `wanted` bands of float32 `values` (H, W, bands), as an exposed uint8 picture.
+
+    The visible bands share one gain, which keeps their colour; every other band gets its own.
+    """
+    picture = _expose(_visible(values, bands), linear)
+    if tuple(wanted) == VISIBLE:
+        return picture
+    return np.dstack([
+        picture[..., VISIBLE.index(band)]
+        if band in VISIBLE
+        else _expose(values[..., bands.index(band)], linear)
+        for band in wanted
+    ])  # fmt: skip
+
+
+def _visible(values: Array, bands: Sequence[str]) -> Array:
+    """R, G and B, with a stand-in for one that the camera lacks, shaped as on a green leaf."""
+    if tuple(bands) == VISIBLE:
+        return values
+    planes = {band: values[..., bands.index(band)] for band in VISIBLE if band in bands}
+    if len(planes) < 2:
+        raise FrameError(
+            f"a leaf can be judged only with two of R, G and B; this frame has {', '.join(bands)}"
+        )
+    if "B" not in planes:
+        planes["B"] = 0.65 * np.minimum(planes["R"], planes["G"])
+    elif "R" not in planes:
+        planes["R"] = 0.4 * planes["G"] + 0.5 * planes["B"]
+    elif "G" not in planes:
+        planes["G"] = 0.9 * planes["R"] + 0.7 * planes["B"]
+    return np.dstack([planes[band] for band in VISIBLE])
+
+
+def _expose(values: Array, linear: bool) -> Array:
+    if linear:
+        values = cv2.pow(np.maximum(values, 0), _GAMMA)
+    coarse = resize(values, (max(values.shape[1] // 8, 1), max(values.shape[0] // 8, 1)))
+    if (
+        coarse.ndim == 3
+    ):  # where the brightest thing is the leaf itself, leave room for pale lesions
+        red, green, blue = cv2.split(coarse)
+        coarse = 1.5 * cv2.max(cv2.max(red, green), blue) - 0.5 * cv2.min(cv2.min(red, green), blue)
+    # The second term holds a small leaf on black, where nearly everything is dark.
+    peak = max(quantile(coarse, 0.995), 0.6 * float(coarse.max()), 1e-12)
+    return cv2.convertScaleAbs(values, alpha=_PEAK / peak)

@@ -1,0 +1,111 @@
+"""A profile: one crop's healthy leaves under one camera, and the baseline fitted to them."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from leafcheck.choices import Score
+from leafcheck.errors import FrameError, ProfileError
+from leafcheck.frames.cameras.settings import CameraSettings
+from leafcheck.frames.reflectance import Reference
+from leafcheck.inspection.baseline import Baseline
+from leafcheck.inspection.model import Model
+from leafcheck.storage import Format, pack_arrays, unpack_arrays
+
+FORMAT = Format("profile", 1, ProfileError)
+_SCORING = 1  # raise it when the same model would give a leaf other signals: profiles then refit
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What the user chose when calibrating, which later commands repeat."""
+
+    false_alarms: float = 0.05
+    score: Score = Score.S_X
+    bands: tuple[str, ...] | None = None  # as --bands gave them
+    bit_depth: int | None = None
+    camera: CameraSettings = field(default_factory=CameraSettings)
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    name: str
+    bands: tuple[str, ...]  # in order
+    baseline: Baseline
+    fitted_to: str  # see `fit_key`
+    leaf_count: int
+    supported_rate: float  # the false-alarm rate that the threshold really promises
+    settings: Settings
+    reference: Reference | None = None
+    path: Path | None = None
+
+    def covers(self, bands: Sequence[str]) -> bool:
+        """Whether a frame has just the profile's bands. To lack one is an error; to have more is not."""
+        lacking = [band for band in self.bands if band not in bands]
+        if lacking:
+            raise FrameError(
+                f"profile {self.name} needs band {', '.join(lacking)}, and this frame has "
+                f"{', '.join(bands)}; calibrate on such frames, or use --profile none"
+            )
+        return len(bands) == len(self.bands)
+
+
+def fit_key(model: Model) -> str:
+    """Changes with anything that changes a leaf's signals."""
+    own = f"{model.digest}-{model.precision}"
+    return f"{own}-{fit_key(model.finder)}" if model.finder else f"{own}-{_SCORING}"
+
+
+def save_profile(path: Path, profile: Profile, leaves: Mapping[str, bytes]) -> None:
+    """`leaves` are packed frames by their source's name."""
+    members = {"baseline.npz": pack_arrays(profile.baseline.to_arrays())}
+    members["leaves.json"] = json.dumps(list(leaves)).encode()
+    members |= {f"leaves/{at}.npz": packed for at, packed in enumerate(leaves.values())}
+    manifest = {
+        "name": profile.name,
+        "bands": profile.bands,
+        "fitted_to": profile.fitted_to,
+        "leaf_count": profile.leaf_count,
+        "supported_rate": profile.supported_rate,
+        "settings": asdict(profile.settings),
+    }
+    if reference := profile.reference:
+        manifest["reference"] = {"size": reference.size, "sample_type": reference.sample_type}
+        members["reference.npz"] = pack_arrays({"white": reference.white, "dark": reference.dark})
+    FORMAT.write(path, manifest, members)
+
+
+def load_profile(path: Path) -> Profile:
+    with FORMAT.open(path) as (manifest, archive):
+        bands, chosen, reference = tuple(manifest["bands"]), manifest["settings"], None
+        if about := manifest.get("reference"):
+            fields = unpack_arrays(archive.read("reference.npz"))
+            size = (about["size"][0], about["size"][1])
+            reference = Reference(
+                bands, size, about["sample_type"], fields["white"], fields["dark"]
+            )
+        settings = Settings(
+            chosen["false_alarms"],
+            Score(chosen["score"]),
+            chosen["bands"] and tuple(chosen["bands"]),
+            chosen["bit_depth"],
+            CameraSettings(**chosen["camera"]),
+        )
+        return Profile(
+            manifest["name"],
+            bands,
+            Baseline.from_arrays(unpack_arrays(archive.read("baseline.npz"))),
+            manifest["fitted_to"],
+            manifest["leaf_count"],
+            manifest["supported_rate"],
+            settings,
+            reference,
+            path,
+        )
+
+
+def load_leaves(path: Path) -> dict[str, bytes]:
+    with FORMAT.open(path) as (_, archive):
+        names = json.loads(archive.read("leaves.json"))
+        return {name: archive.read(f"leaves/{at}.npz") for at, name in enumerate(names)}

@@ -1,0 +1,62 @@
+"""The user's stored profiles: one for each crop, and the one in use."""
+
+import os
+import re
+from pathlib import Path
+
+from leafcheck.errors import ProfileError
+from leafcheck.folders import data_folder
+from leafcheck.storage import write_atomically
+
+NONE = "none"
+DEFAULT = "default"
+_SUFFIX = ".profile"
+
+
+def path_of(name: str) -> Path:
+    """Where the profile called `name` is kept. Names ignore letter case."""
+    if not re.fullmatch(r"\w[\w .+-]{0,63}", name) or name.lower() == NONE:
+        raise ProfileError(
+            f"'{name}' cannot name a profile: use letters, digits, spaces, - and _, and not '{NONE}'"
+        )
+    return data_folder() / "profiles" / f"{name.lower()}{_SUFFIX}"
+
+
+def names() -> list[str]:
+    return sorted(path.stem for path in (data_folder() / "profiles").glob(f"*{_SUFFIX}"))
+
+
+def current() -> str | None:
+    """The name of the profile that was last calibrated into the store."""
+    pointer = data_folder() / "profiles" / "current"
+    return pointer.read_text("utf-8", "replace").strip() if pointer.exists() else None
+
+
+def make_current(name: str) -> None:
+    write_atomically(data_folder() / "profiles" / "current", name.encode())
+
+
+def find(choice: str | os.PathLike[str] | None) -> Path | None:
+    """The file for a path or a stored name; the current profile for None; no profile for "none"."""
+    if choice is None:
+        name = current()
+        if name and not path_of(name).exists():
+            raise ProfileError(
+                f"the profile in use, {name}, is gone; calibrate again or use --profile none"
+            )
+        return path_of(name) if name else None
+    given = os.fspath(choice)
+    if given.lower() == NONE:
+        return None
+    if os.path.isfile(given):
+        return Path(given)
+    if given.lower() in names():
+        return path_of(given)
+    raise ProfileError(
+        f"no profile file or stored profile called {given} (stored: {', '.join(names()) or 'none yet'})"
+    )
+
+
+def keep_backup(path: Path) -> None:
+    if path.is_file():
+        write_atomically(path.with_name(f"{path.name}.bak"), path.read_bytes())

@@ -1,0 +1,1 @@
+"""Painted lesions and rendered leaves, without torch."""

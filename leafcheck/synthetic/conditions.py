@@ -1,0 +1,162 @@
+"""What the field and the camera do to a healthy leaf: light, hands, optics and compression.
+
+None of it is disease. Pictures are (H, W, bands) uint8 with R, G and B first.
+"""
+
+import math
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from leafcheck.arrays import Array, quantile, resize, size_of
+from leafcheck.synthetic.noise import blend, blur, clouds, log_uniform, noise, ramp
+
+Effect = Callable[[Array], Array]
+_SKIN = np.array([(238, 195, 175), (205, 150, 120), (160, 105, 85), (95, 60, 48), (215, 140, 165)])
+
+
+def on_visible(picture: Array, effect: Effect) -> Array:
+    """`effect` applied to R, G and B; other bands pass through."""
+    if picture.shape[2] == 3:
+        return effect(picture)
+    return np.dstack([effect(np.ascontiguousarray(picture[..., :3])), picture[..., 3:]])
+
+
+def shade(picture: Array, light: Array, tint: tuple[float, ...] = ()) -> Array:
+    """Multiply by the (H, W) field `light`; `tint` makes it count more or less in each band."""
+    weights = (*tint, *[1.0] * (picture.shape[2] - len(tint)))
+    gains = cv2.merge([1 + (light - 1) * weight for weight in weights])
+    return cv2.multiply(picture, gains, dtype=cv2.CV_8U)
+
+
+def recolour(rng: Generator, picture: Array) -> Array:
+    """Another cultivar: hue, saturation and brightness moved within what healthy leaves show."""
+    levels = np.arange(256)
+    hue = (levels + rng.normal(1, 5)) % 256
+    saturation = levels * log_uniform(rng, 0.65, 1.4)
+    value = 255 * (levels / 255) ** log_uniform(rng, 0.7, 1.4)
+    table = np.dstack([hue, saturation, value]).clip(0, 255).astype(np.uint8)
+
+    def shift(rgb: Array) -> Array:
+        shifted = cv2.LUT(cv2.cvtColor(rgb, cv2.COLOR_RGB2HSV_FULL), table)
+        return cv2.cvtColor(shifted, cv2.COLOR_HSV2RGB_FULL)
+
+    return on_visible(picture, shift)
+
+
+def plain_surface(rng: Generator, side: int, bands: int) -> Array:
+    """Paper, a black cloth, a green mat or a bench of any colour, unevenly lit."""
+    kind = rng.random()
+    if kind < 0.2:
+        colour = np.full(3, rng.uniform(0, 25) * (rng.random() < 0.5))
+    elif kind < 0.6:
+        colour = rng.uniform(110, 255) * rng.uniform(0.9, 1, 3)
+    elif kind < 0.8:
+        colour = rng.uniform(70, 220) * np.array([rng.uniform(0, 0.8), 1, rng.uniform(0, 0.7)])
+    else:
+        colour = rng.uniform(20, 240, 3)
+    colour = np.concatenate([colour, colour.mean() * rng.uniform(0.2, 1, bands - 3)])
+    flat = np.tile(colour.astype(np.uint8), (side, side, 1))
+    if rng.random() < 0.3:
+        return flat
+    grain = rng.uniform(0, 0.08) * noise(rng, flat.shape, log_uniform(rng, 1, 12))
+    return shade(flat, 1 + grain + 0.06 * noise(rng, flat.shape, side))
+
+
+def finger(rng: Generator, side: int, tip: Array, bands: int) -> tuple[Array, Array]:
+    """A finger that reaches from outside the frame to `tip`: its picture and its alpha."""
+    heading = math.atan2(tip[1] - side / 2, tip[0] - side / 2) + rng.normal(0, 0.4)
+    along = np.array([math.cos(heading), math.sin(heading)])
+    width = int(side * rng.uniform(0.07, 0.2))
+    shape, nail = np.zeros((2, side, side), np.uint8)
+    cv2.line(
+        shape, tip.astype(int).tolist(), (tip + along * side).astype(int).tolist(), (255,), width
+    )
+    nail_end = (tip + along * width * 0.35).astype(int).tolist()
+    cv2.line(nail, tip.astype(int).tolist(), nail_end, (255,), max(int(width * 0.6), 1))
+    skin = np.resize(_SKIN[rng.integers(len(_SKIN))] * rng.uniform(0.9, 1.05, 3), bands)
+    roundness = cv2.blur(shape.astype(np.float32) / 255, (width, width))
+    light = 0.35 + 0.7 * roundness + nail * (rng.uniform(0, 0.3) / 255)
+    light += 0.04 * noise(rng, shape.shape, 3)
+    picture = shade(np.tile(skin.astype(np.uint8), (side, side, 1)), light.astype(np.float32))
+    return picture, blur(shape.astype(np.float32) / 255, 0.8)
+
+
+def lighting(rng: Generator, healthy: Array, leaf: Array) -> list[Effect]:
+    """Shadows, sun flecks and gloss, as effects to repeat on a leaf and its painted twin."""
+    side = healthy.shape[0]
+    effects: list[Effect] = []
+    if rng.random() < 0.35:
+        field = noise(rng, leaf.shape, side * log_uniform(rng, 0.2, 1.2))
+        if rng.random() < 0.25:
+            field = np.linspace(-3, 3, side, dtype=np.float32) + np.zeros_like(field)
+            field = np.rot90(field, int(rng.integers(4)))
+        start = rng.uniform(-0.7, 0.7)
+        light = 1 - rng.uniform(0.2, 0.68) * ramp(field, start, start + log_uniform(rng, 0.03, 1.5))
+        sky = rng.uniform(0, 0.2)
+        effects.append(lambda picture: shade(picture, light, (1 + sky, 1, 1 - sky)))
+    if (
+        rng.random() < 0.2
+    ):  # low sun: ridges that face it turn warm, and hollows take the sky's blue
+        own = healthy[..., 1].astype(np.float32) + 4
+        relief = blur(own, rng.uniform(0.6, 1.6)) / blur(own, rng.uniform(4, 14))
+        sun = np.clip(relief ** rng.uniform(0.3, 1.5), 0.6, 1.5)
+        warmth = (rng.uniform(1.1, 2), 1, rng.uniform(0.2, 1.2))
+        effects.append(lambda picture: shade(picture, sun, warmth))
+    if rng.random() < 0.15 and leaf.max() > 0.5:
+        grey = healthy[..., 1].astype(np.float32)
+        facing = ramp(grey / (blur(grey, 4) + 1), 0.95, 1.25)
+        sheen = ramp(noise(rng, leaf.shape, side / 2), 0, 1.5) * leaf
+        gloss = sheen * (facing * rng.uniform(0.1, 0.5) + rng.uniform(0, 0.15))
+        white = np.full_like(healthy, 240)
+        effects.append(lambda picture: blend(picture, white, gloss))
+    return effects
+
+
+def burn_out(rng: Generator, picture: Array, leaf: Array) -> Array:
+    """Part of the leaf clipped to white, which the leaf mask must still hold."""
+    field = clouds(rng, leaf.shape, leaf.shape[0] / 2)
+    start = quantile(field[leaf >= leaf.max()], rng.uniform(0.6, 0.9))
+    return blend(picture, np.full_like(picture, 255), ramp(field, start, start + 0.05) * leaf)
+
+
+def colour_response(rng: Generator, bands: int) -> Effect:
+    """White balance, exposure and tone curve; sometimes a linear sensor's."""
+    gamma = rng.uniform(1.6, 2.3) if rng.random() < 0.1 else log_uniform(rng, 0.78, 1.28)
+    gains = np.exp(rng.normal(0, 0.06, bands)) * log_uniform(rng, 0.8, 1.25)
+    table = (255 * (np.arange(256)[:, None] / 255) ** gamma * gains).clip(0, 255)
+    lookup = table.round().astype(np.uint8)[None]
+    return lambda picture: cv2.LUT(picture, lookup)
+
+
+def optics(rng: Generator, picture: Array) -> Array:
+    """Soft focus, shake, sharpening, sensor noise and JPEG, each now and then."""
+    side = picture.shape[0]
+    kind = rng.random()
+    if kind < 0.17:
+        picture = blur(picture, rng.uniform(0.4, 1.3))
+    elif kind < 0.25:
+        picture = cv2.blur(picture, (int(rng.choice([3, 5])), 1)[:: int(rng.choice([1, -1]))])
+    elif kind < 0.32:
+        smaller = int(side * rng.uniform(0.5, 0.8))
+        picture = resize(resize(picture, (smaller, smaller)), size_of(picture))
+    elif kind < 0.55:
+        amount = rng.uniform(0.3, 1.3)
+        picture = cv2.addWeighted(picture, 1 + amount, blur(picture, 1), -amount, 0)
+    if rng.random() < 0.05:  # one band a pixel out, as separate lenses leave it
+        band, picture = rng.integers(picture.shape[2]), picture.copy()
+        picture[..., band] = np.roll(picture[..., band], rng.integers(-1, 2, 2), (0, 1))
+    if rng.random() < 0.2:
+        grain = rng.standard_normal(picture.shape, np.float32) * rng.uniform(1, 6)
+        picture = cv2.add(picture, grain, dtype=cv2.CV_8U)
+    if rng.random() < 0.5:
+        quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(50, 96))]
+
+        def compress(rgb: Array) -> Array:
+            _, data = cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), quality)
+            return np.asarray(cv2.imdecode(data, cv2.IMREAD_COLOR_RGB))
+
+        picture = on_visible(picture, compress)
+    return picture

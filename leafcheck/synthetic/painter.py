@@ -1,0 +1,250 @@
+"""Paint the kinds of symptom that plant pathology names onto a healthy leaf.
+
+Nothing here is taken from a diseased photo. Each symptom spans wide ranges of size, colour and
+strength, so that a network learns "not healthy tissue" and not one disease.
+"""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from leafcheck.arrays import Array, box_of, crop, quantile
+from leafcheck.synthetic.canvas import Canvas, Colour
+from leafcheck.synthetic.noise import blend, blur, clouds, log_uniform, noise, ramp
+
+DARK: list[Colour] = [(70, 45, 30), (38, 30, 26), (95, 55, 45), (85, 60, 65), (72, 66, 42)]
+BROWN: list[Colour] = [(130, 85, 45), (150, 90, 60), (120, 95, 70), (135, 70, 45), (135, 110, 95)]
+PALE: list[Colour] = [(195, 165, 115), (200, 190, 165), (180, 140, 110), (165, 150, 125)]
+RUST: list[Colour] = [(205, 135, 35), (190, 110, 40), (205, 175, 55), (175, 140, 50)]
+CREAM: list[Colour] = [(215, 190, 50), (210, 205, 120), (215, 210, 145), (195, 195, 80)]
+POWDER: list[Colour] = [(215, 218, 212), (190, 196, 198), (205, 205, 180), (170, 175, 170)]
+_SMALLEST_LEAF = 200  # pixels
+
+Symptom = Callable[[Canvas], None]
+
+
+def _pick(rng: Generator, colours: list[Colour]) -> Colour:
+    return colours[rng.integers(len(colours))]
+
+
+def _necrosis(canvas: Canvas, distance: Array, soft: float) -> None:
+    """Dead tissue where `distance` is under 1, with an optional halo, rim and centre."""
+    rng = canvas.rng
+    if rng.random() < 0.55:
+        halo = ramp(distance, 1 + log_uniform(rng, 1.5, 7) * soft, 1 - soft)
+        canvas.yellow(halo * rng.uniform(0.4, 1))
+    body = ramp(distance, 1 + soft, 1 - soft) * rng.uniform(0.6, 1)
+    canvas.coat(body, _pick(rng, DARK + BROWN + BROWN + RUST + PALE[:3]), counts=1.6)
+    if rng.random() < 0.5:
+        edge = rng.uniform(0.35, 0.85)
+        centre = ramp(distance, edge + soft, edge - soft) * rng.uniform(0.5, 1)
+        canvas.coat(centre, _pick(rng, PALE + BROWN + DARK[:2]))
+
+
+def spots(canvas: Canvas) -> None:
+    """Leaf spots and rust pustules, from one to dozens."""
+    rng = canvas.rng
+    share = log_uniform(rng, 0.009, 0.075)
+    count = int(log_uniform(rng, max(0.03 / share, 1), min(0.9 / share, 70)))
+    radius = max(share * canvas.span, 1.1)
+    distance = canvas.distance(canvas.points(count), radius, rng.uniform(0.05, 0.35))
+    _necrosis(canvas, distance, min(rng.uniform(0.08, 0.35) + 0.4 / radius, 0.5))
+
+
+def pinpoints(canvas: Canvas) -> None:
+    """The first days of a rust or a spot: a few dots, each in a small pale halo."""
+    rng = canvas.rng
+    radius = max(canvas.span * log_uniform(rng, 0.005, 0.014), 0.8)
+    distance = canvas.distance(canvas.points(int(log_uniform(rng, 2, 40))), radius, 0.12)
+    halo = ramp(distance, rng.uniform(1.8, 3.5), 0.8) * rng.uniform(0.4, 1)
+    canvas.yellow(halo, counts=2)
+    if rng.random() < 0.4:
+        canvas.coat(halo * rng.uniform(0.3, 0.7), _pick(rng, CREAM))
+    canvas.coat(ramp(distance, 1.4, 0.5) * rng.uniform(0.5, 1), _pick(rng, DARK + BROWN + RUST))
+
+
+def scorch(canvas: Canvas) -> None:
+    """Dark, dry tissue, mostly on the margin, which is easily taken for a shadow or a hole."""
+    rng = canvas.rng
+    radius = canvas.span * log_uniform(rng, 0.04, 0.2)
+    points = canvas.points(int(rng.integers(1, 4)), on_edge=rng.random() < 0.7)
+    distance = canvas.distance(points, radius, 0.2)
+    if rng.random() < 0.4:
+        canvas.yellow(ramp(distance, rng.uniform(1.1, 1.4), 0.9) * rng.uniform(0.3, 0.9))
+    colour = _pick(rng, [(42, 26, 20), (28, 20, 18), (60, 36, 24), *DARK[:3]])
+    canvas.coat(ramp(distance, 1 + 1 / radius, 1 - 1 / radius) * rng.uniform(0.85, 1), colour)
+
+
+def blight(canvas: Canvas) -> None:
+    """Large dead patches, often from the margin, up to the whole leaf."""
+    rng = canvas.rng
+    radius = canvas.span * (
+        log_uniform(rng, 0.05, 0.4) if rng.random() < 0.75 else rng.uniform(0.5, 3)
+    )
+    points = canvas.points(int(rng.integers(1, 4)), on_edge=rng.random() < 0.6)
+    distance = canvas.distance(points, radius, rng.uniform(0.1, 0.3))
+    _necrosis(canvas, distance, min(log_uniform(rng, 1, 5) / radius, 0.4))
+
+
+def chlorotic_spots(canvas: Canvas) -> None:
+    """Soft yellow or orange blotches and flecks: early rust, downy mildew, mites."""
+    rng = canvas.rng
+    share = log_uniform(rng, 0.009, 0.09)
+    count = int(log_uniform(rng, max(0.07 / share, 1), min(1.2 / share, 80)))
+    distance = canvas.distance(canvas.points(count), max(share * canvas.span, 1.2), 0.25)
+    alpha = ramp(distance, 1.4, rng.uniform(0.1, 0.8)) * rng.uniform(0.55, 1)
+    if share > 0.03 and rng.random() < 0.5:
+        alpha *= ramp(noise(rng, canvas.shape, 2), -1.8, 0.6)
+    canvas.yellow(alpha, counts=2)
+    if rng.random() < 0.6:
+        canvas.coat(alpha**2 * rng.uniform(0.3, 1), _pick(rng, RUST + PALE[:1]))
+
+
+def powder(canvas: Canvas) -> None:
+    """Powdery mildew: grainy white colonies, a film along the veins, or a faint patchy bloom."""
+    rng = canvas.rng
+    if rng.random() < 0.4:
+        radius = canvas.span * log_uniform(rng, 0.03, 0.16)
+        distance = canvas.distance(canvas.points(int(log_uniform(rng, 2, 30))), radius, 0.25)
+        alpha = ramp(distance, 1.4, rng.uniform(0, 0.7))
+    else:
+        start = rng.uniform(-1.2, 0.6)
+        field = clouds(rng, canvas.shape, canvas.span * log_uniform(rng, 0.05, 0.3))
+        alpha = ramp(field, start, start + rng.uniform(1, 2.5))
+    if rng.random() < 0.45:
+        alpha *= 0.3 + 1.2 * blur(canvas.veins, rng.uniform(0.8, 2.2))
+    alpha *= 1 + rng.uniform(0, 0.45) * noise(rng, canvas.shape, log_uniform(rng, 1, 3.5))
+    opacity = log_uniform(rng, 0.2, 0.9)
+    canvas.coat(np.clip(alpha, 0, 1) * opacity, _pick(rng, POWDER), counts=1.6 / opacity)
+
+
+def mosaic(canvas: Canvas) -> None:
+    """Yellow mottling, yellowing between or along the veins, or a wholly yellow leaf."""
+    rng = canvas.rng
+    field = clouds(rng, canvas.shape, canvas.span * log_uniform(rng, 0.02, 0.2))
+    field += rng.uniform(0, 1) * noise(rng, canvas.shape, canvas.span / 2)
+    start = quantile(field[canvas.inside], max(rng.uniform(-0.15, 0.85), 0.01))
+    width = log_uniform(rng, 0.3, 2)
+    alpha = ramp(field, start - width / 2, start + width / 2)
+    style = rng.random()
+    if style < 0.25:
+        alpha *= 1 - canvas.veins
+    elif style < 0.4:
+        alpha *= ramp(blur(canvas.veins, 1.0), 0.05, 0.5)
+    canvas.yellow(alpha * rng.uniform(0.55, 1), counts=1.8)
+    if rng.random() < 0.5:
+        canvas.coat(alpha * rng.uniform(0.3, 0.9), _pick(rng, CREAM))
+
+
+def smudges(canvas: Canvas) -> None:
+    """Scab and sooty mould: dull olive, brown or black blotches with feathered edges."""
+    rng = canvas.rng
+    radius = canvas.span * log_uniform(rng, 0.025, 0.12)
+    distance = canvas.distance(canvas.points(int(log_uniform(rng, 2, 30))), radius, 0.3)
+    alpha = ramp(distance, 1.4, rng.uniform(0.2, 0.8))
+    alpha *= ramp(noise(rng, canvas.shape, log_uniform(rng, 1.5, 4)), -rng.uniform(1.5, 5), 0.8)
+    colour = _pick(rng, [*DARK, (85, 80, 55), (100, 95, 80), (115, 100, 60), (60, 60, 55)])
+    canvas.coat(alpha * rng.uniform(0.4, 0.95), colour, counts=2.5)
+
+
+def crinkle(canvas: Canvas) -> None:
+    """Puckering, as viruses cause: irregular blisters lit from one side, with pale creases."""
+    rng = canvas.rng
+    scale = max(canvas.span * log_uniform(rng, 0.025, 0.07), 3)
+    folds = abs(noise(rng, canvas.shape, scale * 1.6)) + 0.6 * abs(noise(rng, canvas.shape, scale))
+    relief = blur(folds - rng.uniform(0, 1.5) * blur(canvas.veins, 1.0), rng.uniform(0.5, 1.1))
+    across, down = (cv2.Sobel(relief, -1, dx, 1 - dx) for dx in (1, 0))
+    turn = rng.uniform(0, 2 * np.pi)
+    slope = across * float(np.cos(turn)) + down * float(np.sin(turn))
+    slope /= float(slope[canvas.inside].std()) + 1e-6
+    depth = rng.uniform(0.06, 0.22)
+    shade = np.exp(depth * np.clip(slope, -2.5, 1.8))
+    if rng.random() < 0.5:  # hollows lie in their own shade, and the leaf's own relief deepens
+        hollows = ramp(noise(rng, canvas.shape, scale * 0.7) * folds, 0.2, 1.6)
+        own = blur(canvas.grey, 0.6) / blur(canvas.grey, scale)
+        shade *= (1 - rng.uniform(0.15, 0.5) * hollows) * own ** rng.uniform(0, 1)
+    gloss = ramp(slope, 0.8, 3) * rng.uniform(0, 70)
+    columns, rows = np.meshgrid(*(np.arange(side, dtype=np.float32) for side in canvas.shape[::-1]))
+    pull = scale * rng.uniform(0, 0.3)  # veins wander
+    columns += pull * noise(rng, canvas.shape, scale * 2)
+    rows += pull * noise(rng, canvas.shape, scale * 2)
+    edge = ramp(blur(canvas.leaf, 3), 0.8, 1)
+    pulled = cv2.remap(
+        canvas.picture, columns, rows, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT
+    )
+    bands = cv2.split(blend(canvas.picture, pulled, edge))
+    layer = cv2.merge([band * shade + gloss for band in bands])
+    extent = ramp(noise(rng, canvas.shape, canvas.span / 2), -rng.uniform(1, 3), 0)
+    canvas.lay(extent, layer)
+    if rng.random() < 0.6:
+        creases = np.maximum(ramp(folds, 0.6, 0.1), canvas.veins)
+        canvas.yellow(extent * creases * rng.uniform(0.2, 0.7))
+
+
+def trails(canvas: Canvas) -> None:
+    """Winding mines and streaks."""
+    rng = canvas.rng
+    lines = np.zeros(canvas.shape, np.uint8)
+    for start in canvas.points(int(rng.integers(1, 4))):
+        heading = rng.uniform(0, 7) + np.cumsum(rng.normal(0, rng.uniform(0.05, 0.8), 24))
+        steps = np.column_stack([np.cos(heading), np.sin(heading)]) * canvas.span * 0.02
+        path = (start + np.cumsum(steps, axis=0)).astype(np.int32)
+        width = max(round(canvas.span * rng.uniform(0.012, 0.035)), 2)
+        cv2.polylines(lines, [path], isClosed=False, color=(255,), thickness=width)
+    alpha = blur(lines.astype(np.float32) / 255, 0.8) * rng.uniform(0.6, 1)
+    canvas.coat(alpha, _pick(rng, PALE + BROWN), counts=1.6)
+
+
+def stain(canvas: Canvas) -> None:
+    """Patches in any colour but green, for symptoms that no one listed."""
+    rng = canvas.rng
+    radius = canvas.span * log_uniform(rng, 0.03, 0.2)
+    distance = canvas.distance(canvas.points(int(log_uniform(rng, 1, 10))), radius, 0.3)
+    red, blue = rng.uniform(40, 220), rng.uniform(20, 170)
+    alpha = ramp(distance, 1.2, rng.uniform(0.3, 1)) * rng.uniform(0.5, 1)
+    canvas.coat(alpha, (red, red * rng.uniform(0.35, 0.95), blue), counts=2)
+
+
+SYMPTOMS: dict[Symptom, float] = {
+    spots: 0.21,
+    pinpoints: 0.09,
+    scorch: 0.05,
+    blight: 0.09,
+    chlorotic_spots: 0.09,
+    powder: 0.14,
+    mosaic: 0.11,
+    smudges: 0.07,
+    crinkle: 0.11,
+    trails: 0.015,
+    stain: 0.025,
+}
+
+
+def paint(
+    rng: Generator, picture: Array, leaf: Array, symptom: Symptom | None = None
+) -> tuple[Array, Array]:
+    """A diseased copy of `picture`, and the lesion's share of each pixel.
+
+    `picture` is (H, W, bands) uint8 with R, G and B first; `leaf` is (H, W) float32 from 0 to 1.
+    Without `symptom`, one or two are drawn at random. Paint too faint to see is not lesion.
+    """
+    diseased, lesion = picture.copy(), np.zeros(leaf.shape, np.float32)
+    if np.count_nonzero(leaf > 0.5) < _SMALLEST_LEAF:
+        return diseased, lesion
+    box = box_of(leaf > 0)
+    before = np.ascontiguousarray(crop(picture, box)[..., :3])
+    canvas = Canvas(rng, before, np.ascontiguousarray(crop(leaf, box)))
+    drawn = rng.choice(len(SYMPTOMS), 1 + (rng.random() < 0.22), p=list(SYMPTOMS.values()))
+    for draw in [symptom] if symptom else [list(SYMPTOMS)[index] for index in drawn]:
+        draw(canvas)
+    after = np.clip(canvas.picture + 0.5, 0, 255).astype(np.uint8)
+    change = cv2.transform(cv2.absdiff(after, before).astype(np.float32), np.ones((1, 3)))
+    visible = ramp(cv2.dilate(change, np.ones((3, 3))), 6, 22)
+    crop(lesion, box)[:] = ramp(canvas.painted, 0.25, 0.65) * visible
+    crop(diseased, box)[..., :3] = after
+    for band in range(3, picture.shape[2]):
+        plane = crop(diseased, box)[..., band]
+        plane[:] = np.clip(plane * (1 + canvas.painted * rng.uniform(-0.4, 0.15)), 0, 255)
+    return diseased, lesion

@@ -1,0 +1,1 @@
+"""Architectures, training and clustering. Needs the `train` extra."""

@@ -1,0 +1,78 @@
+"""The published training schedule, for the Ano-AE and the Clu-AE (arXiv 2112.11242)."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+import cv2
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+from torch.nn.functional import mse_loss
+
+from leafcheck.arrays import Array
+from leafcheck.training.loop import Course, as_batch, mixed_precision
+from leafcheck.training.published_networks import Autoencoder
+
+Item = TypeVar("Item")
+
+EPOCHS = 500
+SIZE = 128  # not given in the paper
+_SAMPLES = 552  # after augmentation
+_LEARNING_RATE = 1e-3
+_PATIENCE = 20
+_SHIFT, _ZOOM = 0.08, 0.15  # the paper names the moves, but not their sizes
+
+
+def split(
+    leaves: Sequence[Item], seed: int, test: float, validation: float
+) -> tuple[list[Item], list[Item], list[Item]]:
+    """Training, validation and test leaves. It precedes augmentation, so no copy crosses it."""
+    shuffled = [leaves[at] for at in np.random.default_rng(seed).permutation(len(leaves))]
+    tested = max(round(test * len(leaves)), 1)
+    validated = tested + max(round(validation * (len(leaves) - tested)), 1)
+    return shuffled[validated:], shuffled[tested:validated], shuffled[:tested]
+
+
+def augment(rng: Generator, picture: Array) -> Array:
+    side = len(picture)
+    matrix: Array = cv2.getRotationMatrix2D(
+        (side / 2, side / 2), rng.uniform(0, 360), 1 + rng.uniform(-_ZOOM, _ZOOM)
+    )
+    matrix[:, 2] += rng.uniform(-_SHIFT, _SHIFT, 2) * side
+    mirrored = picture[:, :: rng.choice([-1, 1])]
+    return np.dstack(
+        [cv2.warpAffine(band, matrix, (side, side)) for band in np.moveaxis(mirrored, 2, 0)]
+    )
+
+
+def published_course(
+    network: Autoencoder,
+    training: Sequence[Array],
+    validation: Sequence[Array],
+    seed: int,
+    batch: int,
+) -> Course:
+    rng = np.random.default_rng(seed)
+    copies = [augment(rng, training[at % len(training)]) for at in range(len(training), _SAMPLES)]
+    samples = np.stack([*training, *copies])
+
+    def loss_on(pictures: Array) -> Tensor:
+        inputs = as_batch(pictures)
+        with mixed_precision():
+            rebuilt = network(inputs)
+        return mse_loss(rebuilt.float(), inputs)
+
+    def losses(rng: Generator, _: int) -> Iterator[Tensor]:
+        order = rng.permutation(len(samples))
+        for start in range(0, len(order), batch):
+            yield loss_on(samples[order[start : start + batch]])
+
+    def validation_loss() -> float:
+        return float(np.mean([loss_on(picture[None]).item() for picture in validation]))
+
+    optimiser = torch.optim.Adam(network.parameters(), _LEARNING_RATE, fused=True)
+    return Course(
+        network, optimiser, math.ceil(len(samples) / batch), losses, validation_loss, _PATIENCE
+    )

@@ -1,0 +1,1 @@
+"""Unattended scanning: drop folders, leaves before a camera, and the scan log."""

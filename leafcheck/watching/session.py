@@ -1,0 +1,98 @@
+"""A watch in progress: its loops, and the state that a view draws."""
+
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from leafcheck.choices import Verdict
+from leafcheck.errors import FrameError
+from leafcheck.frames.frame import Frame
+from leafcheck.inspection.result import Result
+from leafcheck.watching.drop_folder import DropFolder
+from leafcheck.watching.log import Entry, ScanLog
+from leafcheck.watching.tracking import Sight, Track, Tracker
+
+_RATE_SECONDS = 5
+
+
+@dataclass
+class Session:
+    source: str
+    tag: str | None = None
+    on_entry: Callable[[Entry], None] = lambda _: None
+    on_trouble: Callable[[str], None] = lambda _: None
+    stop: threading.Event = field(default_factory=threading.Event)
+    counts: Counter[Verdict] = field(default_factory=Counter)
+    recent: deque[Entry] = field(default_factory=lambda: deque(maxlen=8))
+    showing: Result | None = None
+    trouble: str | None = None
+    backlog: int = 0
+    _frame_times: deque[float] = field(default_factory=lambda: deque(maxlen=100))
+    _replaceable: dict[int, Verdict] = field(default_factory=dict)  # recent entries, by id
+
+    @property
+    def frame_rate(self) -> float:
+        now = time.monotonic()
+        times = [one for one in tuple(self._frame_times) if one > now - _RATE_SECONDS]
+        return len(times) / max(now - times[0], 0.5) if times else 0
+
+    def report_trouble(self, trouble: str | None) -> None:
+        if trouble and trouble != self.trouble:
+            self.on_trouble(trouble)
+        self.trouble = trouble
+
+    def watch_folder(self, folder: DropFolder) -> None:
+        while not self.stop.is_set():
+            for entry in folder.step(lambda: self.tag):
+                self._show(entry.result)
+                self._count(entry)
+            self.backlog = folder.backlog
+            self.report_trouble(
+                None if folder.reachable else f"{self.source} is gone; waiting for it to return"
+            )
+            self.stop.wait(folder.rest)
+
+    def watch_camera(
+        self, frames: Iterable[tuple[float, Frame]], scan: Callable[[Frame], Result], log: ScanLog
+    ) -> None:
+        for track, sight in self.leaves(frames, scan):
+            if entry := log.add(sight.result, self.tag, replacing=track.entry):
+                track.entry = entry.id
+                self._count(entry)
+
+    def leaves(
+        self, frames: Iterable[tuple[float, Frame]], scan: Callable[[Frame], Result]
+    ) -> Iterator[tuple[Track, Sight]]:
+        """Each leaf as its verdict settles, and again should it be overturned."""
+        tracker = Tracker()
+        for seconds, frame in frames:
+            result = scan(frame)
+            if result.verdict == Verdict.ERROR:  # every frame of this camera would fail alike
+                raise FrameError(f"{self.source}: {result.reason}")
+            self.report_trouble(None)
+            settled = tracker.see(seconds, Sight(result, frame))
+            steady = tracker.current.settled
+            # The live picture, unless its verdict would flicker against the settled one.
+            self._show(
+                steady.result
+                if steady and result.judged and steady.result.verdict != result.verdict
+                else result
+            )
+            yield from ((track, track.settled) for track in settled if track.settled)
+        yield from ((track, track.settled) for track in tracker.finish() if track.settled)
+
+    def _show(self, result: Result) -> None:
+        self.showing = result
+        self._frame_times.append(time.monotonic())
+
+    def _count(self, entry: Entry) -> None:
+        if replaced := self._replaceable.pop(entry.id, None):
+            self.counts[replaced] -= 1
+        self._replaceable[entry.id] = entry.result.verdict
+        if len(self._replaceable) > 1000:
+            del self._replaceable[next(iter(self._replaceable))]
+        self.counts[entry.result.verdict] += 1
+        self.recent.append(entry)
+        self.on_entry(entry)
