@@ -33,7 +33,7 @@ from leafcheck.training.loop import fit
 from leafcheck.training.run import Recipe, Run
 from leafcheck_export.exporting import export_run
 
-EPOCHS, STEPS = 120, 100
+EPOCHS, STEPS = 100, 100
 FALSE_ALARMS = 0.05  # of the held-out leaves, at the threshold that applies with no profile
 
 

@@ -19,7 +19,7 @@ from leafcheck.inspection.evidence import cut_out, examine
 from leafcheck.inspection.finding import Sighting
 from leafcheck.inspection.gaussian import Gaussian
 from leafcheck.inspection.model import Model, load_model, save_model
-from leafcheck.inspection.preprocessing import prepare
+from leafcheck.inspection.preprocessing import picture_of
 from leafcheck.inspection.runtime import Network
 from leafcheck.synthetic.painter import paint
 from leafcheck.training.field_network import FieldAutoencoder
@@ -137,8 +137,7 @@ def _network(recipe: Recipe, weights: dict[str, Array]) -> tuple[torch.nn.Module
 def _inputs(rng: np.random.Generator, leaf: Sighting, model: Model) -> list[Array]:
     """The leaf as the network takes it, clean and painted: int8 needs room for disease too."""
     if model.arch == Arch.FIELD:
-        frame = leaf.view.frame
-        picture = prepare(leaf.view.light, frame.bands, model.bands, linear=frame.linear)
+        picture = picture_of(leaf.view.frame, leaf.view.light, model.bands)
         mask = resize(leaf.outline, size_of(picture)) > 0
     else:
         picture, mask, _ = cut_out(leaf, model.bands, model.size)
@@ -159,4 +158,6 @@ def _painted_frame(rng: np.random.Generator, leaf: Sighting) -> Frame:
     for at, band in enumerate(view.frame.bands):
         if band in VISIBLE:
             light[..., at] *= change[..., VISIBLE.index(band)]
-    return Frame(light, view.frame.bands, size_of(light), linear=view.frame.linear)
+    return Frame(
+        light, view.frame.bands, size_of(light), linear=view.frame.linear, tint=view.frame.tint
+    )

@@ -115,10 +115,8 @@ def calibrate(
     )
     if made.warning:
         common.say(console, f"Warning: {made.warning}.", "bold yellow")
-    common.say(
-        console,
-        f"Saved to {profile.path}; {'pass it with --profile' if out else 'scan and watch now use it'}.",
-    )
+    common.say(console, f"Saved to {profile.path}")
+    common.say(console, "Pass it with --profile." if out else "Scan and watch now use it.")
 
 
 def _rate(text: str) -> float:

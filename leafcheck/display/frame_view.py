@@ -55,7 +55,7 @@ class FrameView:
             panels = _in_characters(drawn)
         elif console.color_system in ("standard", "windows"):
             heat = _heat_colours(drawn.heat, console) * drawn.leaf[..., None]
-            panels = (blocks.half_blocks(_vivid(drawn.photo)), blocks.half_blocks(heat))
+            panels = (blocks.half_blocks(_vivid(drawn)), blocks.half_blocks(heat))
         else:
             panels = (blocks.half_blocks(drawn.photo), blocks.half_blocks(drawn.heatmap))
         return blocks.beside(*panels) if self.result.judged else panels[0]
@@ -148,7 +148,7 @@ def _legend(console: Console) -> Text:
         if at == round(_SCALE_WIDTH / HOTTEST):
             text.append("┃", "bold")
         text.append("█", colour)
-    return text.append("  blue is healthy tissue, bright is lesion", "dim")
+    return text.append("  blue is healthy, bright is lesion", "dim")
 
 
 def _in_characters(drawn: Layers) -> tuple[blocks.Lines, blocks.Lines]:
@@ -166,9 +166,11 @@ def _in_characters(drawn: Layers) -> tuple[blocks.Lines, blocks.Lines]:
     )
 
 
-def _vivid(photo: Array) -> Array:
-    """More saturated, or a leaf's nearest of 16 colours is grey."""
-    hsv = cv2.cvtColor(photo, cv2.COLOR_RGB2HSV)
-    hsv[..., 1] = np.where(hsv[..., 1] > 60, 255, 0)
-    hsv[..., 2] = np.where(hsv[..., 1] > 0, np.maximum(hsv[..., 2], 150), hsv[..., 2])
+def _vivid(drawn: Layers) -> Array:
+    """The leaves alone and more saturated, since a leaf's nearest of 16 colours is grey."""
+    if not drawn.leaf.any():
+        return drawn.photo
+    hsv = cv2.cvtColor(drawn.photo, cv2.COLOR_RGB2HSV)
+    hsv[..., 1] = np.where(hsv[..., 1] > 25, 255, 0)
+    hsv[..., 2] = np.clip(hsv[..., 2], 150, 190) * drawn.leaf
     return cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB)

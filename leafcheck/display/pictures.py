@@ -61,7 +61,7 @@ def layers(result: Result, box: Box, size: Size) -> Layers:
         inside = _into(maps.outline, maps.box, box, size)[0] > 0
         own = maps.heat
         if (
-            step := math.ceil(own.shape[1] / picture.shape[1])
+            step := round(own.shape[1] / picture.shape[1] - 0.4)
         ) > 1:  # shrinking must not average a spot away
             own = cv2.dilate(own, np.ones((step, step), np.uint8))
         change = np.ascontiguousarray(np.moveaxis(maps.correction, 0, -1) * 255, np.int16)

@@ -41,6 +41,7 @@ class Frame:
     separate_files: bool = False
     full_scale: float | None = None  # the pixel value at saturation, where it is known
     response: Response | None = None
+    tint: tuple[float, ...] | None = None  # the light's own colour, to take out of pictures
     shifts: tuple[tuple[int, int], ...] | None = None  # where each band sees the first one's origin
     captured: str | None = None  # ISO 8601, by the camera's clock
     position: Position | None = None

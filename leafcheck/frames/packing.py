@@ -21,6 +21,8 @@ def pack(frame: Frame, box: Box, size: Size) -> bytes:
     planes = [light[..., frame.bands.index(band)] for band in bands]
     layers = [cv2.merge(planes[::-1])] if bands == VISIBLE else planes
     arrays = {"bands": np.array(bands), "linear": np.array(frame.linear)}
+    if frame.tint:
+        arrays["tint"] = np.array([frame.tint[frame.bands.index(band)] for band in bands])
     peaks = np.array([max(float(layer.max()), 1e-20) for layer in layers])
     for at, (layer, peak) in enumerate(zip(layers, peaks, strict=True)):
         scaled = np.sqrt(layer / peak) if frame.linear else layer / peak  # keeps the shadows
@@ -41,4 +43,6 @@ def unpack(data: bytes, source: str) -> Frame:
         scaled = decoded[..., ::-1].astype(np.float32) / 255
         layers.append((scaled**2 if linear else scaled) * peak)
     pixels = np.ascontiguousarray(np.dstack(layers))
-    return Frame(pixels, tuple(arrays["bands"].tolist()), size_of(pixels), source, linear=linear)
+    bands = tuple(arrays["bands"].tolist())
+    tint = tuple(arrays["tint"].tolist()) if "tint" in arrays else None
+    return Frame(pixels, bands, size_of(pixels), source, linear=linear, tint=tint)

@@ -45,7 +45,7 @@ def _frame(raster: Raster, source: str, options: ReadOptions) -> Frame:
     pixels, metadata = raster.pixels, raster.metadata
     labels, stated = metadata.labels, options.bands
     named_as_band = len(labels) == pixels.shape[2] and bands.identify(labels[-1])
-    if raster.may_hold_alpha and not named_as_band and samples.is_transparency(pixels[..., -1]):
+    if raster.may_hold_alpha and not named_as_band and samples.is_transparency(pixels):
         if stated and len(stated) == pixels.shape[2] and stated[-1] != bands.SKIP:
             raise FrameError(
                 f"its last band is transparency, not {stated[-1]}; leave it out of --bands"

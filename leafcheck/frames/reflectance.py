@@ -38,7 +38,25 @@ class Reference:
         order = [self.bands.index(band) for band in frame.bands]
         black, gain = frame.response or (np.float32(0), np.float32(1))
         response = Response(black + self.dark[..., order] / gain, gain / self.white[..., order])
-        return replace(frame, response=response)
+        return replace(frame, response=response, tint=(1.0,) * len(order))
+
+
+def balanced_on_backdrop(frame: Frame) -> Frame:
+    """With no white reference, take the light's colour from a pale backdrop, where there is one.
+
+    A raw camera has no white balance, and under a lamp its leaves would look brown.
+    """
+    if not {"R", "G", "NIR"} <= set(frame.bands):
+        return frame
+    cells = np.maximum(frame.region(frame.box, (32, 24)), 1e-20)
+    backdrop = np.median(np.concatenate([cells[0], cells[-1], cells[:, 0], cells[:, -1]]), axis=0)
+    red, green, infrared = (
+        cells[..., at] / backdrop[at] for at in map(frame.bands.index, ("R", "G", "NIR"))
+    )
+    plant = (infrared > 2.5 * red) & (infrared > 0.3)
+    if np.count_nonzero(plant) < 4 or np.median(green[plant]) > 0.5:
+        return frame
+    return replace(frame, tint=tuple((backdrop / backdrop.max()).tolist()))
 
 
 def make_reference(white: Frame | None, dark: Frame | None) -> Reference | None:

@@ -42,11 +42,12 @@ def fill_gaps(pixels: Array, nodata: float | None = None) -> Array:
     return pixels
 
 
-def is_transparency(band: Array) -> bool:
-    """Whether a band tagged as alpha really is: writers give NIR that tag by default."""
+def is_transparency(pixels: Array) -> bool:
+    """Whether a last band tagged as alpha really is: writers give NIR that tag by default."""
+    band = pixels[..., -1]
     top = band.max()
-    if top == band.min():
-        return True
+    if top == 0:  # some writers leave alpha unset
+        return bool(pixels.any())
     opaque = top in (1, 255, 1023, 4095, 65535)
     return bool(opaque and np.count_nonzero(band == top) > _OPAQUE_SHARE * np.count_nonzero(band))
 

@@ -31,7 +31,11 @@ def check_padding(tiff: TiffFile, pages: list[TiffPage], pixels: Array) -> None:
     if last.compression == COMPRESSION.NONE:
         stored_apart = len(pages) > 1 or last.planarconfig == 2 or last.samplesperpixel == 1
         filled = pixels[..., -1] != 0 if stored_apart else pixels.any(axis=2)
-        if not _stops_abruptly(np.asarray(filled), nodata="GDAL_NODATA" in last.tags):
+        parts = [np.asarray(filled)]
+        if last.is_tiled:  # a cut in the last row of tiles shows only in the last column of them
+            corner = parts[0][:, (last.imagewidth - 1) // last.tilewidth * last.tilewidth :]
+            parts += [corner] if corner[0].all() else []
+        if not any(_stops_abruptly(part, nodata="GDAL_NODATA" in last.tags) for part in parts):
             return
     raise IncompleteError("the TIFF is zero-padded, with part of its pixels missing; copy it again")
 

@@ -11,7 +11,7 @@ from leafcheck.choices import Arch
 from leafcheck.frames.bands import VISIBLE, in_order
 from leafcheck.inspection import spectrum
 from leafcheck.inspection.finding import Sighting, run_field, sigmoid
-from leafcheck.inspection.preprocessing import prepare
+from leafcheck.inspection.preprocessing import picture_of
 
 if TYPE_CHECKING:
     from leafcheck.inspection.model import Model
@@ -90,7 +90,7 @@ def cut_out(leaf: Sighting, bands: tuple[str, ...], side: int) -> tuple[Array, A
     left, top = (side - size[0]) // 2, (side - size[1]) // 2
     window = np.s_[top : top + size[1], left : left + size[0]]
     picture, mask = np.zeros((side, side, len(bands)), np.uint8), np.zeros((side, side), bool)
-    picture[window], mask[window] = prepare(light, frame.bands, bands, linear=frame.linear), inside
+    picture[window], mask[window] = picture_of(frame, light, bands), inside
     return picture, mask, (left, top, left + size[0], top + size[1])
 
 

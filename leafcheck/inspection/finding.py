@@ -11,7 +11,8 @@ import numpy as np
 from leafcheck.arrays import Array, Box, box_of, extent, grow, place, quantile, resize, size_of
 from leafcheck.frames.alignment import align, needs_alignment
 from leafcheck.frames.frame import Frame
-from leafcheck.inspection.preprocessing import fitted_size, prepare
+from leafcheck.frames.reflectance import balanced_on_backdrop
+from leafcheck.inspection.preprocessing import fitted_size, picture_of
 
 if TYPE_CHECKING:
     from leafcheck.inspection.model import Model
@@ -90,6 +91,8 @@ def find_leaves(frame: Frame, model: "Model") -> tuple[View, list[Sighting]]:
     lost: list[str] = []
     if needs_alignment(frame):
         frame, lost = align(frame, frame.box)
+    if frame.linear and frame.tint is None:
+        frame = balanced_on_backdrop(frame)
     whole = _look(frame, frame.box, model.size, model, lost)
     candidates = _regions(whole)
     side = math.sqrt(math.prod(frame.size))
@@ -103,7 +106,7 @@ def find_leaves(frame: Frame, model: "Model") -> tuple[View, list[Sighting]]:
 
 
 def run_field(model: "Model", frame: Frame, box: Box, light: Array) -> View:
-    picture = prepare(light, frame.bands, model.bands, linear=frame.linear)
+    picture = picture_of(frame, light, model.bands)
     maps, code = model.network.run(picture)
     return View(frame, box, light, picture, maps[0], maps[1], maps[2], maps[3:], code)
 

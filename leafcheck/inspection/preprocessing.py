@@ -13,6 +13,7 @@ import numpy as np
 from leafcheck.arrays import Array, Size, quantile, resize
 from leafcheck.errors import FrameError
 from leafcheck.frames.bands import VISIBLE
+from leafcheck.frames.frame import Frame
 
 STRIDE = 4  # pixels a side in one cell of a network's maps
 SIZE_STEP = 32  # the field network halves its input five times
@@ -27,6 +28,12 @@ def fitted_size(size: Size, side: float) -> Size:
     return max(round(width / SIZE_STEP), 2) * SIZE_STEP, max(
         round(height / SIZE_STEP), 2
     ) * SIZE_STEP
+
+
+def picture_of(frame: Frame, light: Array, wanted: Sequence[str] = VISIBLE) -> Array:
+    """`prepare` for `light` taken from `frame`."""
+    balanced = light if frame.tint is None else light / np.array(frame.tint, np.float32)
+    return prepare(balanced, frame.bands, wanted, linear=frame.linear)
 
 
 def prepare(

@@ -35,6 +35,32 @@ class Canvas:
         ridges = blur(self.grey, 0.8) / blur(self.grey, max(self.span / 40, 1.5))
         return ramp(ridges, 1.0, 1.12)
 
+    @cached_property
+    def relief(self) -> Array:
+        """The log of the leaf's fine light and shade, carried on past its edge by copies of it."""
+        fine = np.log(blur(self.grey, 0.6) / blur(self.grey, max(self.span / 25, 2)))
+        inner = ramp(blur(self.leaf, 3), 0.9, 1)
+        relief, filled = fine * inner, inner
+        for halves in ((1, 1), (0, 1), (1, 0)):
+            shift = [side * half // 2 for side, half in zip(self.shape, halves, strict=True)]
+            share = np.roll(inner, shift, (0, 1)) * (1 - filled)
+            relief, filled = relief + np.roll(fine, shift, (0, 1)) * share, filled + share
+        return np.asarray(relief, np.float32)
+
+    def warped(self, image: Array, scale: float, pull: float, shrink: float = 1) -> Array:
+        """`image` pulled about in swirls `scale` wide; if `shrink` is above 1, also turned and tiled."""
+        columns, rows = np.meshgrid(
+            *(np.arange(side, dtype=np.float32) for side in self.shape[::-1])
+        )
+        if shrink > 1:
+            turn = self.rng.uniform(0, 2 * math.pi)
+            along, across = shrink * math.cos(turn), shrink * math.sin(turn)
+            columns, rows = columns * along + rows * across, rows * along - columns * across
+        moved = [
+            axis + pull * scale * noise(self.rng, self.shape, scale * 2) for axis in (columns, rows)
+        ]
+        return cv2.remap(image, moved[0], moved[1], cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
+
     def points(self, count: int, *, on_edge: bool = False) -> Array:
         """`count` random (x, y) places on the leaf, sometimes gathered in one part of it."""
         where = self.inside
@@ -72,7 +98,7 @@ class Canvas:
         """Cover with a pigment that keeps some of the leaf's shading and has its own grain."""
         rng = self.rng
         light = (self.luminance / _TYPICAL_LUMINANCE) ** 0.6 * log_uniform(rng, 0.8, 1.25)
-        shading: Array = cv2.pow(self.grey / self.luminance, rng.uniform(0.25, 0.9))
+        shading: Array = cv2.pow(self.grey / self.luminance, rng.uniform(0.25, 0.8))
         shading *= 1 + rng.uniform(0, 0.13) * noise(rng, self.shape, log_uniform(rng, 1.2, 6))
         red, green, blue = (part * light * rng.uniform(0.93, 1.07) for part in colour)
         drift = 1 + rng.uniform(0, 0.08) * noise(rng, self.shape, log_uniform(rng, 3, 20))

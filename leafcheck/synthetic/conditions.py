@@ -94,7 +94,7 @@ def lighting(rng: Generator, healthy: Array, leaf: Array) -> list[Effect]:
             field = np.linspace(-3, 3, side, dtype=np.float32) + np.zeros_like(field)
             field = np.rot90(field, int(rng.integers(4)))
         start = rng.uniform(-0.7, 0.7)
-        light = 1 - rng.uniform(0.2, 0.68) * ramp(field, start, start + log_uniform(rng, 0.03, 1.5))
+        light = 1 - rng.uniform(0.2, 0.8) * ramp(field, start, start + log_uniform(rng, 0.03, 1.5))
         sky = rng.uniform(0, 0.2)
         effects.append(lambda picture: shade(picture, light, (1 + sky, 1, 1 - sky)))
     if (
@@ -105,12 +105,14 @@ def lighting(rng: Generator, healthy: Array, leaf: Array) -> list[Effect]:
         sun = np.clip(relief ** rng.uniform(0.3, 1.5), 0.6, 1.5)
         warmth = (rng.uniform(1.1, 2), 1, rng.uniform(0.2, 1.2))
         effects.append(lambda picture: shade(picture, sun, warmth))
-    if rng.random() < 0.15 and leaf.max() > 0.5:
+    if rng.random() < 0.2 and leaf.max() > 0.5:
         grey = healthy[..., 1].astype(np.float32)
         facing = ramp(grey / (blur(grey, 4) + 1), 0.95, 1.25)
         sheen = ramp(noise(rng, leaf.shape, side / 2), 0, 1.5) * leaf
         gloss = sheen * (facing * rng.uniform(0.1, 0.5) + rng.uniform(0, 0.15))
-        white = np.full_like(healthy, 240)
+        warm = max(rng.uniform(-0.7, 1), 0)  # the sheen takes the colour of a low sun
+        tone = np.resize([245, 240 - 35 * warm, 240 - 90 * warm], healthy.shape[2])
+        white = np.tile(tone.astype(np.uint8), (side, side, 1))
         effects.append(lambda picture: blend(picture, white, gloss))
     return effects
 
@@ -126,6 +128,8 @@ def colour_response(rng: Generator, bands: int) -> Effect:
     """White balance, exposure and tone curve; sometimes a linear sensor's."""
     gamma = rng.uniform(1.6, 2.3) if rng.random() < 0.1 else log_uniform(rng, 0.78, 1.28)
     gains = np.exp(rng.normal(0, 0.06, bands)) * log_uniform(rng, 0.8, 1.25)
+    if rng.random() < 0.2:  # evening light, or open shade
+        gains[:3] *= np.exp(rng.normal(0.08, 0.12) * np.array([1, 0, -1]))
     table = (255 * (np.arange(256)[:, None] / 255) ** gamma * gains).clip(0, 255)
     lookup = table.round().astype(np.uint8)[None]
     return lambda picture: cv2.LUT(picture, lookup)

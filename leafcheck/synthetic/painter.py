@@ -73,8 +73,8 @@ def scorch(canvas: Canvas) -> None:
     distance = canvas.distance(points, radius, 0.2)
     if rng.random() < 0.4:
         canvas.yellow(ramp(distance, rng.uniform(1.1, 1.4), 0.9) * rng.uniform(0.3, 0.9))
-    colour = _pick(rng, [(42, 26, 20), (28, 20, 18), (60, 36, 24), *DARK[:3]])
-    canvas.coat(ramp(distance, 1 + 1 / radius, 1 - 1 / radius) * rng.uniform(0.85, 1), colour)
+    colour = _pick(rng, [(52, 30, 18), (64, 38, 24), DARK[0], DARK[2]])
+    canvas.coat(ramp(distance, 1 + 1 / radius, 1 - 1 / radius) * rng.uniform(0.9, 1), colour)
 
 
 def blight(canvas: Canvas) -> None:
@@ -105,8 +105,8 @@ def chlorotic_spots(canvas: Canvas) -> None:
 def powder(canvas: Canvas) -> None:
     """Powdery mildew: grainy white colonies, a film along the veins, or a faint patchy bloom."""
     rng = canvas.rng
-    if rng.random() < 0.4:
-        radius = canvas.span * log_uniform(rng, 0.03, 0.16)
+    if rng.random() < 0.5:
+        radius = canvas.span * log_uniform(rng, 0.015, 0.15)
         distance = canvas.distance(canvas.points(int(log_uniform(rng, 2, 30))), radius, 0.25)
         alpha = ramp(distance, 1.4, rng.uniform(0, 0.7))
     else:
@@ -121,7 +121,7 @@ def powder(canvas: Canvas) -> None:
 
 
 def mosaic(canvas: Canvas) -> None:
-    """Yellow mottling, yellowing between or along the veins, or a wholly yellow leaf."""
+    """Yellow mottling, yellowing between the veins, or a wholly yellow leaf."""
     rng = canvas.rng
     field = clouds(rng, canvas.shape, canvas.span * log_uniform(rng, 0.02, 0.2))
     field += rng.uniform(0, 1) * noise(rng, canvas.shape, canvas.span / 2)
@@ -131,9 +131,7 @@ def mosaic(canvas: Canvas) -> None:
     style = rng.random()
     if style < 0.25:
         alpha *= 1 - canvas.veins
-    elif style < 0.4:
-        alpha *= ramp(blur(canvas.veins, 1.0), 0.05, 0.5)
-    canvas.yellow(alpha * rng.uniform(0.55, 1), counts=1.8)
+    canvas.yellow(alpha * rng.uniform(0.65, 1), counts=1.8)
     if rng.random() < 0.5:
         canvas.coat(alpha * rng.uniform(0.3, 0.9), _pick(rng, CREAM))
 
@@ -141,7 +139,7 @@ def mosaic(canvas: Canvas) -> None:
 def smudges(canvas: Canvas) -> None:
     """Scab and sooty mould: dull olive, brown or black blotches with feathered edges."""
     rng = canvas.rng
-    radius = canvas.span * log_uniform(rng, 0.025, 0.12)
+    radius = canvas.span * log_uniform(rng, 0.015, 0.11)
     distance = canvas.distance(canvas.points(int(log_uniform(rng, 2, 30))), radius, 0.3)
     alpha = ramp(distance, 1.4, rng.uniform(0.2, 0.8))
     alpha *= ramp(noise(rng, canvas.shape, log_uniform(rng, 1.5, 4)), -rng.uniform(1.5, 5), 0.8)
@@ -150,37 +148,31 @@ def smudges(canvas: Canvas) -> None:
 
 
 def crinkle(canvas: Canvas) -> None:
-    """Puckering, as viruses cause: irregular blisters lit from one side, with pale creases."""
+    """Puckering, as viruses cause: irregular blisters lit from one side, and wandering veins."""
     rng = canvas.rng
     scale = max(canvas.span * log_uniform(rng, 0.025, 0.07), 3)
     folds = abs(noise(rng, canvas.shape, scale * 1.6)) + 0.6 * abs(noise(rng, canvas.shape, scale))
-    relief = blur(folds - rng.uniform(0, 1.5) * blur(canvas.veins, 1.0), rng.uniform(0.5, 1.1))
-    across, down = (cv2.Sobel(relief, -1, dx, 1 - dx) for dx in (1, 0))
-    turn = rng.uniform(0, 2 * np.pi)
-    slope = across * float(np.cos(turn)) + down * float(np.sin(turn))
-    slope /= float(slope[canvas.inside].std()) + 1e-6
-    depth = rng.uniform(0.06, 0.22)
-    shade = np.exp(depth * np.clip(slope, -2.5, 1.8))
-    if rng.random() < 0.5:  # hollows lie in their own shade, and the leaf's own relief deepens
-        hollows = ramp(noise(rng, canvas.shape, scale * 0.7) * folds, 0.2, 1.6)
-        own = blur(canvas.grey, 0.6) / blur(canvas.grey, scale)
-        shade *= (1 - rng.uniform(0.15, 0.5) * hollows) * own ** rng.uniform(0, 1)
-    gloss = ramp(slope, 0.8, 3) * rng.uniform(0, 70)
-    columns, rows = np.meshgrid(*(np.arange(side, dtype=np.float32) for side in canvas.shape[::-1]))
-    pull = scale * rng.uniform(0, 0.3)  # veins wander
-    columns += pull * noise(rng, canvas.shape, scale * 2)
-    rows += pull * noise(rng, canvas.shape, scale * 2)
-    edge = ramp(blur(canvas.leaf, 3), 0.8, 1)
-    pulled = cv2.remap(
-        canvas.picture, columns, rows, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT
-    )
-    bands = cv2.split(blend(canvas.picture, pulled, edge))
-    layer = cv2.merge([band * shade + gloss for band in bands])
-    extent = ramp(noise(rng, canvas.shape, canvas.span / 2), -rng.uniform(1, 3), 0)
-    canvas.lay(extent, layer)
     if rng.random() < 0.6:
-        creases = np.maximum(ramp(folds, 0.6, 0.1), canvas.veins)
-        canvas.yellow(extent * creases * rng.uniform(0.2, 0.7))
+        # The leaf's own relief, shrunk and twisted, has the grain of a real photo.
+        turns = (
+            canvas.warped(canvas.relief, scale, 0.6, log_uniform(rng, 1.1, 2.2)) for _ in range(2)
+        )
+        slope = next(turns) + rng.random() * next(turns)
+    else:
+        height = blur(folds - rng.uniform(0, 1.5) * blur(canvas.veins, 1.0), rng.uniform(0.5, 1.1))
+        turn = rng.uniform(0, 2 * np.pi)
+        slope = cv2.Sobel(height, -1, 1, 0) * np.cos(turn) + cv2.Sobel(height, -1, 0, 1) * np.sin(
+            turn
+        )
+    slope = np.asarray(slope / (slope[canvas.inside].std() + 1e-6), np.float32)
+    shade = np.exp(rng.uniform(0.08, 0.24) * np.clip(slope, -2.5, 1.8))
+    gloss = ramp(slope, 0.8, 3) * max(rng.uniform(-40, 70), 0)
+    pulled = canvas.warped(canvas.picture, scale, rng.uniform(0, 0.35))
+    bands = cv2.split(blend(canvas.picture, pulled, ramp(blur(canvas.leaf, 3), 0.8, 1)))
+    extent = ramp(noise(rng, canvas.shape, canvas.span / 2), -rng.uniform(1, 3), 0)
+    canvas.lay(extent, cv2.merge([band * shade + gloss for band in bands]))
+    if rng.random() < 0.4:
+        canvas.yellow(extent * ramp(slope, 0, 1.5) * rng.uniform(0.2, 0.6))
 
 
 def trails(canvas: Canvas) -> None:
@@ -210,16 +202,22 @@ def stain(canvas: Canvas) -> None:
 SYMPTOMS: dict[Symptom, float] = {
     spots: 0.21,
     pinpoints: 0.09,
-    scorch: 0.05,
+    scorch: 0.04,
     blight: 0.09,
     chlorotic_spots: 0.09,
-    powder: 0.14,
+    powder: 0.15,
     mosaic: 0.11,
-    smudges: 0.07,
-    crinkle: 0.11,
+    smudges: 0.08,
+    crinkle: 0.10,
     trails: 0.015,
     stain: 0.025,
 }
+
+
+def visibility(before: Array, after: Array) -> Array:
+    """0 where two pictures look the same, rising to 1 where they plainly differ."""
+    change = cv2.transform(cv2.absdiff(after, before)[..., :3].astype(np.float32), np.ones((1, 3)))
+    return ramp(cv2.dilate(change, np.ones((3, 3))), 10, 26)
 
 
 def paint(
@@ -240,9 +238,7 @@ def paint(
     for draw in [symptom] if symptom else [list(SYMPTOMS)[index] for index in drawn]:
         draw(canvas)
     after = np.clip(canvas.picture + 0.5, 0, 255).astype(np.uint8)
-    change = cv2.transform(cv2.absdiff(after, before).astype(np.float32), np.ones((1, 3)))
-    visible = ramp(cv2.dilate(change, np.ones((3, 3))), 6, 22)
-    crop(lesion, box)[:] = ramp(canvas.painted, 0.25, 0.65) * visible
+    crop(lesion, box)[:] = ramp(canvas.painted, 0.25, 0.65) * visibility(before, after)
     crop(diseased, box)[..., :3] = after
     for band in range(3, picture.shape[2]):
         plane = crop(diseased, box)[..., band]

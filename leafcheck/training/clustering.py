@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -22,9 +21,9 @@ from leafcheck.frames.options import ReadOptions
 from leafcheck.inspection.collecting import Sample, SetAside
 from leafcheck.inspection.evidence import cut_out
 from leafcheck.inspection.finding import Sighting
-from leafcheck.synthetic.painter import paint
 from leafcheck.training import lesion_maps, published, published_networks
 from leafcheck.training.leaves import check_size, digest, read_leaves
+from leafcheck.training.lesion_maps import CutOut
 from leafcheck.training.loop import Course, OnStep, as_batch, fit
 from leafcheck.training.run import Recipe, Run
 
@@ -32,11 +31,6 @@ MAPS = published_networks.CLU_AE_FILTERS[-1]
 ALL, AUTOMATIC, PICKED = "all 64 maps", "automatic", "picked"
 _STARTS = 20
 _RATIO_SCALE = 64  # NIR over R is near 1 after exposure, and must fit in 8 bits
-
-
-class CutOut(NamedTuple):
-    picture: Array  # uint8, in the leaves' bands
-    mask: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,13 +77,9 @@ class ClusterJob:
         self, ks: Sequence[int], picked: Sequence[int] = (), on_step: OnStep = lambda _: None
     ) -> Clustering:
         history = fit(self.run, self.course, on_step)
-        bands, seed = self.leaves[0].bands, self.run.recipe.seed
-        rng = np.random.default_rng(seed)
-        cut_outs = [leaf.taken for leaf in self.leaves]
-        masks = [one.mask for one in cut_outs]
-        codes = self._encode([_with_ratio(one.picture, bands) for one in cut_outs])
-        painted = self._encode([_with_ratio(_painted(rng, one), bands) for one in cut_outs])
-        automatic, responses = lesion_maps.choose(codes, painted, masks)
+        seed, cut_outs = self.run.recipe.seed, [leaf.taken for leaf in self.leaves]
+        codes = self._encode([one.picture for one in cut_outs])
+        automatic, responses = lesion_maps.choose(cut_outs, codes, self._encode, seed)
         features = {ALL: codes.reshape(len(codes), -1), AUTOMATIC: responses}
         maps = {ALL: list(range(MAPS)), AUTOMATIC: automatic}
         if picked:
@@ -111,6 +101,7 @@ class ClusterJob:
         return Clustering(self.leaves, labels, codes, maps, partitions, history)
 
     def _encode(self, pictures: Sequence[Array]) -> Array:
+        pictures = [_with_ratio(picture, self.leaves[0].bands) for picture in pictures]
         with torch.no_grad():
             batches = (
                 as_batch(np.stack(pictures[at : at + 32])) for at in range(0, len(pictures), 32)
@@ -164,12 +155,6 @@ def _with_ratio(picture: Array, bands: Sequence[str]) -> Array:
         return picture
     ratio = picture[..., bands.index("NIR")] / np.maximum(picture[..., bands.index("R")], 4)
     return np.dstack([picture, np.minimum(ratio * _RATIO_SCALE, 255).astype(np.uint8)])
-
-
-def _painted(rng: np.random.Generator, leaf: CutOut) -> Array:
-    bands = leaf.picture.shape[2]
-    padded = leaf.picture if bands >= 3 else leaf.picture[..., [0, 1, 1]]
-    return paint(rng, padded, leaf.mask.astype(np.float32))[0][..., :bands]
 
 
 def _partition(

@@ -18,10 +18,13 @@ from leafcheck.training.scenes import Lesson, Material, Specimen, compose
 
 BATCH = 16
 _ENCODER_RATE, _DECODER_RATE = (
-    7e-4,
+    1.2e-4,
     3e-3,
 )  # peaks; the encoder's is low to keep what ImageNet taught
 _WARM_UP = 0.04  # share of the run
+# From here on batch norm keeps its statistics. Those of 16 unlike scenes swing widely, and would
+# drown the faint colours that mark early disease.
+_STEADY_NORMS = 0.3
 
 
 def field_course(
@@ -54,6 +57,9 @@ def field_course(
     def losses(rng: Generator, epoch: int) -> Iterator[Tensor]:
         for step in range(steps):
             done = (epoch * steps + step + 0.5) / (recipe.epochs * steps)
+            if done > _STEADY_NORMS:
+                for layer in network.modules():
+                    layer.training = not isinstance(layer, torch.nn.BatchNorm2d)
             rate = pace * min(done / _WARM_UP, 1) * (1 + math.cos(math.pi * done)) / 2
             for group, peak in zip(
                 optimiser.param_groups, (_ENCODER_RATE, _DECODER_RATE), strict=True

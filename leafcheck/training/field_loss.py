@@ -6,7 +6,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 
 from leafcheck.training.field_network import CORRECTION, COVER, LEAF, LESION
 
-_TOP_CELLS = 12  # about the 1% of a leaf that its score is taken from
+_TOP_CELLS = 8  # about the 1% of a leaf that its score is taken from
 
 
 def field_loss(
@@ -23,7 +23,7 @@ def field_loss(
     counted = known[:, None, None] * (leaf + 0.15 * (1 - leaf) * sure)
     present = (lesion * 3).clamp(max=1)
     # A few small spots weigh nearly as much as a leaf that is all lesion.
-    rarity = (leaf.sum(cells, True) / (present.sum(cells, True) + 8)).sqrt().clamp(1, 5)
+    rarity = (0.6 * (leaf.sum(cells, True) / (present.sum(cells, True) + 8)).sqrt()).clamp(0.6, 6)
     weight = counted * (1 + (rarity - 1) * present)
     spotting = cross_entropy(maps[:, LESION], present, weight, reduction="sum")
     covering = cross_entropy(maps[:, COVER], lesion, counted, reduction="sum")
@@ -33,6 +33,6 @@ def field_loss(
     # The verdict itself: a leaf's worst cells say whether it was painted.
     worst = maps[:, LESION].masked_fill(leaf < 0.5, -12).flatten(1).topk(_TOP_CELLS).values.mean(1)
     painted = present.sum(cells)
-    clear = known * ((painted == 0) | (painted > 4))
+    clear = known * ((painted == 0) | (painted > 3))
     verdict = cross_entropy(worst, (painted > 0).to(torch.float32), clear)
     return outline + tissue + 0.25 * verdict

@@ -58,6 +58,9 @@ class FieldAutoencoder(nn.Module):
         self.decoder = nn.ModuleList([_Up(128, 96, 96), _Up(96, 64, 48), _Up(48, 32, 32)])
         self.head = nn.Conv2d(32, CORRECTION + bands, 1)
         with torch.no_grad():
+            for layer in self.modules():
+                if isinstance(layer, nn.BatchNorm2d):
+                    layer.momentum = 0.02
             self.head.weight[CORRECTION:] = 0
             self.head.get_parameter("bias").copy_(torch.tensor([0, -3, -3] + [0] * bands))
 

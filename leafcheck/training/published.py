@@ -58,6 +58,8 @@ def published_course(
     copies = [augment(rng, training[at % len(training)]) for at in range(len(training), _SAMPLES)]
     samples = np.stack([*training, *copies])
 
+    network.start_at(torch.from_numpy(samples.mean(axis=(0, 1, 2)) / 255))
+
     def loss_on(pictures: Array) -> Tensor:
         inputs = as_batch(pictures)
         with mixed_precision():

@@ -7,6 +7,7 @@ residual block open: here it is two convolutions with batch norm, and a 1x1 shor
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
 
 # Encoder filters and kernel size; the decoder mirrors the encoder.
@@ -56,6 +57,13 @@ class Autoencoder(nn.Module):
         for layer in self.modules():
             if isinstance(layer, nn.Conv2d):
                 nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+
+    @torch.no_grad()
+    def start_at(self, colour: Tensor) -> None:
+        """Begin by drawing the mean `colour`. From mid-grey, many epochs go to learning black."""
+        last = self.decoder[-2]
+        last.get_parameter("bias").copy_(colour.logit(1e-3))
+        last.get_parameter("weight").mul_(0.1)
 
     def forward(self, pictures: Tensor) -> Tensor:
         rebuilt: Tensor = self.decoder(self.encoder(pictures))

@@ -14,7 +14,7 @@ from leafcheck.frames.bands import VISIBLE
 from leafcheck.inspection.preprocessing import STRIDE, prepare
 from leafcheck.synthetic import conditions
 from leafcheck.synthetic.noise import blend, blur, log_uniform, noise, ramp
-from leafcheck.synthetic.painter import paint
+from leafcheck.synthetic.painter import paint, visibility
 
 LEAF_VALUE = 128  # in a specimen's mask
 UNSURE_VALUE = 64  # a neighbouring leaf, which the network may take or leave
@@ -98,6 +98,9 @@ def compose(rng: Generator, material: Material, side: int) -> Lesson:
     for effect in effects:
         picture, healthy = effect(picture), effect(healthy)
 
+    lesion = lesion * visibility(
+        healthy, picture
+    )  # paint that the shade has swallowed teaches fear of shade
     cells = (side // STRIDE, side // STRIDE)
     correction = (resize(healthy, cells).astype(np.float32) - resize(picture, cells)) / 255
     if rng.random() < 0.012:  # far out of focus: still a leaf, so that it can be sent back
@@ -227,9 +230,14 @@ def _palmate(rng: Generator, specimen: Specimen, side: int) -> tuple[Array, Arra
 
 def _lay_on(rng: Generator, ground: Array, picture: Array, leaf: Array) -> Array:
     if rng.random() < 0.5:
-        offset = np.column_stack([np.eye(2), rng.normal(0, 0.025 * math.sqrt(leaf.sum()) + 0.5, 2)])
+        offset = np.column_stack(
+            [
+                np.eye(2),
+                rng.normal(0, log_uniform(rng, 0.015, 0.12) * math.sqrt(leaf.sum()) + 0.5, 2),
+            ]
+        )
         shadow = blur(cv2.warpAffine(leaf, offset, leaf.shape), rng.uniform(0.6, 3))
-        ground = conditions.shade(ground, 1 - shadow * rng.uniform(0.2, 0.85))
+        ground = conditions.shade(ground, 1 - shadow * min(rng.uniform(0.2, 1.1), 0.94))
     return blend(ground, picture, leaf)
 
 

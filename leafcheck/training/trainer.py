@@ -140,7 +140,5 @@ def _field_bands(bands: Sequence[str]) -> tuple[str, ...]:
 
 def _specimen(leaf: Sighting) -> Specimen:
     view = leaf.view
-    picture = preprocessing.prepare(
-        view.light, view.frame.bands, _field_bands(view.frame.bands), linear=view.frame.linear
-    )
+    picture = preprocessing.picture_of(view.frame, view.light, _field_bands(view.frame.bands))
     return Specimen(picture, (resize(leaf.outline, size_of(picture)) > 0) * LEAF_VALUE)

@@ -1,0 +1,163 @@
+"""Time leafcheck beside the peers that peers.py exported, in one run on an idle machine.
+
+python tests/benchmarks/speed.py DATA [--peers OUT]
+"""
+
+import json
+import os
+import sqlite3
+import sys
+import tempfile
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+import tifffile
+import typer
+from timing import LEAFCHECK, command_seconds, fill, peak_megabytes, seconds
+
+from leafcheck import Scanner, calibrate
+from leafcheck.display.pictures import snapshot
+from leafcheck.synthetic.leaves import render_leaf
+from leafcheck.watching.log import ScanLog
+
+IMPORTS = "import numpy, cv2, onnxruntime, typer, rich.console"
+
+
+def each_in_a_batch(scratch, originals, *options, count=1500):
+    """Seconds a file through the command, from file to JSON line, less its start-up."""
+    few, many = (
+        fill(Path(tempfile.mkdtemp(dir=scratch)), originals, size) for size in (2, count + 2)
+    )
+    short, long = (
+        command_seconds([*LEAFCHECK, "scan", folder, "--json", *options], 3)
+        for folder in (few, many)
+    )
+    return (long - short) / count
+
+
+def against_peers(peers, scan, calibration):
+    import onnxruntime
+
+    for path in sorted(peers.glob("*.onnx")):
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = os.cpu_count()
+        session = onnxruntime.InferenceSession(path, options)
+        feed = {
+            session.get_inputs()[0].name: np.random.default_rng(0).random(
+                (1, 3, 256, 256), np.float32
+            )
+        }
+        taken = seconds(partial(session.run, None, feed), 21)
+        print(f"{path.stem}: {taken * 1000:.1f} ms, {taken / scan:.1f} times leafcheck's scan")
+    fit = min(
+        entry["fit_seconds"]
+        for entry in json.loads((peers / "peers.json").read_text())["patchcore"].values()
+    )
+    print(f"fitting patchcore: {fit:.0f} s, {fit / calibration:.0f} times calibrate")
+
+
+def large_frames(data, scratch):
+    scanner = Scanner(profile="none")
+    bean = cv2.imread(str(sorted((data / "leaves/bean/calibrate/healthy").iterdir())[1]))
+    grain = np.random.default_rng(0).normal(0, 3, (3000, 4000, 3)).astype(np.int8)
+    large = cv2.add(
+        cv2.resize(bean, (4000, 3000), interpolation=cv2.INTER_CUBIC), grain, dtype=cv2.CV_8U
+    )
+    cv2.imwrite(str(scratch / "large.jpg"), large, [cv2.IMWRITE_JPEG_QUALITY, 92])
+    (scratch / "capture").mkdir()
+    leaf = render_leaf(1, side=960).pixels
+    for at, band in enumerate(("red", "green", "blue", "nir", "rededge")):
+        plane = cv2.copyMakeBorder(
+            leaf[..., min(at, 3)], 0, 0, 160 + 7 * at, 160 - 7 * at, cv2.BORDER_REPLICATE
+        )
+        tifffile.imwrite(scratch / f"capture/leaf_{band}.tif", plane.astype(np.uint16) << 8)
+
+    def decode_all(folder):
+        return np.dstack([tifffile.imread(path) for path in folder.glob("*.[tT][iI][fF]")])
+
+    for label, path, decode in (
+        ("12 megapixel JPEG", scratch / "large.jpg", lambda path: cv2.imread(str(path))),
+        ("five-band capture of a leaf", scratch / "capture", decode_all),
+        ("the RedEdge capture, with no leaf", data / "cameras/micasense_rededge", decode_all),
+        ("the Sequoia capture", data / "cameras/parrot_sequoia", decode_all),
+    ):
+        ours, plain = seconds(partial(scanner.scan, path)), seconds(partial(decode, path))
+        print(
+            f"{label}: {ours * 1000:.1f} ms, {ours / plain:.2f} times a plain decode ({scanner.scan(path).verdict})"
+        )
+    batch = fill(scratch / "large", [scratch / "large.jpg"], 12)
+    print(
+        f"peak memory at 12 megapixels: {peak_megabytes([*LEAFCHECK, 'scan', scratch / 'large.jpg']):.0f} MB for one, {peak_megabytes([*LEAFCHECK, 'scan', batch]):.0f} MB for a batch"
+    )
+
+
+def reports(scratch, photo):
+    path = scratch / "big.sqlite"
+    with closing(ScanLog(path, snapshot)) as log:
+        log.add(Scanner().scan(photo), "house")
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute(
+            "WITH RECURSIVE n(i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM n WHERE i < 100000) INSERT INTO scans "
+            "SELECT i, time - i * 20, source, tag || (i % 40), iif(i % 7, 'healthy', 'diseased'), score, i % 90, "
+            "52 + i % 300 * 1e-5, 4 + i / 300 * 1e-5, model, profile, NULL, record FROM n, scans WHERE id = 1"
+        )
+        database.execute(
+            "INSERT INTO pictures SELECT id, jpeg FROM scans, pictures WHERE scan = 1 AND id > 1"
+        )
+    for options in ([], ["--json"], ["--csv"], ["--html", scratch / "page.html"]):
+        print(
+            f"report {''.join(options[:1])} on 100,000 entries: {command_seconds([*LEAFCHECK, 'report', '--log', path, *options], 1):.2f} s"
+        )
+
+
+def main(data: Path, peers: Path | None = None):
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        os.environ["LEAFCHECK_HOME"] = folder
+        healthy = data / "leaves/apple/calibrate/healthy"
+        photos = sorted(data.glob("leaves/apple/test/*/*.jpg"))
+        calibration = command_seconds([*LEAFCHECK, "calibrate", "--healthy-dir", healthy])
+        scan = each_in_a_batch(scratch, photos)
+        print(
+            f"calibrate on 50 leaves: {calibration:.2f} s; a 256 px JPEG in a batch: {scan * 1000:.2f} ms"
+        )
+        if peers:
+            against_peers(peers, scan, calibration)
+        cold = command_seconds(
+            [*LEAFCHECK, "scan", photos[0]], 15, FORCE_COLOR="1", COLORTERM="truecolor"
+        )
+        print(
+            f"a cold scan: {cold * 1000:.0f} ms, {cold / command_seconds([sys.executable, '-c', IMPORTS], 15):.2f} times the bare imports"
+        )
+        scanner = Scanner()
+        print(
+            f"Python, one at a time: {seconds(lambda: [scanner.scan(path) for path in photos], 3) / len(photos) * 1000:.2f} ms"
+        )
+        print(
+            f"with --save: {each_in_a_batch(scratch, photos, '--save', scratch / 'saved', count=300) * 1000:.2f} ms"
+        )
+        field_photos = sorted(data.glob("leaves/bean/test/*/*.jpg"))
+        print(
+            f"a 500 px field photo in a batch: {each_in_a_batch(scratch, field_photos, count=300) * 1000:.2f} ms"
+        )
+        stacks = sorted(data.glob("rgbn/test/*/*.tif"))
+        print(
+            f"a 256 px four-band TIFF in a batch: {each_in_a_batch(scratch, stacks, '--profile', 'none', count=300) * 1000:.2f} ms"
+        )
+        for count in (500, 10_000):
+            print(
+                f"peak memory over {count} files: {peak_megabytes([*LEAFCHECK, 'scan', fill(scratch / 'many', photos, count), '--json']):.0f} MB"
+            )
+        large_frames(data, scratch)
+        reports(scratch, photos[0])
+        (scratch / "500").mkdir()
+        for at, path in enumerate(sorted(data.glob("leaves/*[yle]/train/healthy/*.jpg"))[:500]):
+            (scratch / f"500/{at}.jpg").write_bytes(path.read_bytes())
+        print(f"calibrate on 500 leaves: {seconds(partial(calibrate, scratch / '500'), 1):.2f} s")
+
+
+if __name__ == "__main__":
+    typer.run(main)

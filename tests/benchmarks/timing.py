@@ -1,0 +1,59 @@
+"""Clocks and memory gauges that the benchmarks share."""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+LEAFCHECK = [str(Path(sys.executable).with_name("leafcheck"))]
+# A child's peak counts its parent's memory, so a small process stands between.
+_GAUGE = (
+    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL); "
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
+)
+
+
+def seconds(work, repeats=9):
+    """The median, after one run to warm up."""
+    times = []
+    for _ in range(repeats + 1):
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return statistics.median(times[1:])
+
+
+def command_seconds(command, repeats=5, **environment):
+    def run():
+        done = subprocess.run(
+            list(map(str, command)), stdout=subprocess.DEVNULL, env={**os.environ, **environment}
+        )
+        assert done.returncode != 2, command
+
+    return seconds(run, repeats)
+
+
+def peak_megabytes(command):
+    return float(subprocess.check_output([sys.executable, "-c", _GAUGE, *map(str, command)]))
+
+
+def resident_megabytes(pid):
+    return (
+        int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 2**20
+    )
+
+
+def cpu_seconds(pid):
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def fill(folder, originals, count, first=0):
+    """`count` files in `folder`, cycling through `originals`."""
+    folder.mkdir(exist_ok=True)
+    contents = [path.read_bytes() for path in originals]
+    for number in range(first, first + count):
+        (folder / f"{number}{originals[0].suffix}").write_bytes(contents[number % len(contents)])
+    return folder

@@ -1,0 +1,67 @@
+"""How quickly `watch` answers, what it costs when idle, and whether its memory stays flat.
+
+python tests/benchmarks/watching.py
+"""
+
+import os
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from timing import LEAFCHECK, cpu_seconds, fill, resident_megabytes
+
+from leafcheck.display.pictures import encode
+from leafcheck.synthetic.leaves import render_leaf
+
+IDLE_SECONDS = 30
+OLD_FILES, BATCH = 50_000, 1000
+
+
+def idle_and_latency(process, folder, jpeg, label):
+    time.sleep(4)
+    before = cpu_seconds(process.pid)
+    time.sleep(IDLE_SECONDS)
+    idle = (cpu_seconds(process.pid) - before) / IDLE_SECONDS
+    waits = []
+    for number in range(10):
+        time.sleep(0.137 * number)
+        (folder / f"{label} {number}.jpg").write_bytes(jpeg)
+        started = time.perf_counter()
+        process.stdout.readline()
+        waits.append(time.perf_counter() - started)
+    print(
+        f"{label}: idle at {idle:.1%} of a core; the slowest of 10 verdicts took {max(waits):.2f} s"
+    )
+
+
+def main():
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["LEAFCHECK_HOME"] = scratch
+        folder, originals = (
+            Path(scratch, "drop"),
+            [Path(scratch, f"{seed}.jpg") for seed in range(8)],
+        )
+        folder.mkdir()
+        for seed, path in enumerate(originals):
+            path.write_bytes(encode(render_leaf(seed).pixels[..., :3], ".jpg"))
+        with subprocess.Popen(
+            [*LEAFCHECK, "watch", folder, "--json"], stdout=subprocess.PIPE
+        ) as process:
+            idle_and_latency(process, folder, originals[0].read_bytes(), "an empty folder")
+            started = time.perf_counter()
+            for first in range(0, OLD_FILES, BATCH):
+                fill(folder, originals, BATCH, first)
+                for _ in range(BATCH):
+                    process.stdout.readline()
+                if first + BATCH in (BATCH, 20_000, OLD_FILES):
+                    each = (time.perf_counter() - started) / (first + BATCH)
+                    print(
+                        f"after {first + BATCH} frames: {resident_megabytes(process.pid):.0f} MB, {each * 1000:.1f} ms a frame"
+                    )
+            idle_and_latency(process, folder, originals[0].read_bytes(), f"{OLD_FILES} old files")
+            process.terminate()
+
+
+if __name__ == "__main__":
+    main()

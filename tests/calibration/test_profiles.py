@@ -1,0 +1,170 @@
+import json
+import shutil
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+from leafcheck import Scanner, calibrate
+from leafcheck.errors import LeafcheckError, ProfileError
+from leafcheck.inspection.profile import load_leaves
+from support import diseased_leaf, healthy_leaf, save
+
+
+def test_the_stored_profile_is_used_and_named_in_results(photos):
+    made = calibrate(photos, name="Bean")
+    assert (made.profile.leaf_count, made.profile.supported_rate) == (24, 1 / 25)
+    assert Scanner().scan(diseased_leaf()).profile == "Bean"
+    assert Scanner(profile="bean").scan(diseased_leaf()).verdict == "diseased"
+    assert Scanner(profile="none").scan(diseased_leaf()).profile is None
+    assert all(result.verdict == "healthy" for result in Scanner().scan_all(photos))
+
+
+def test_out_leaves_the_profile_in_use_alone_and_the_old_file_as_a_backup(photos, stacks, tmp_path):
+    calibrate(photos, out=tmp_path / "a.profile")
+    before = (tmp_path / "a.profile").read_bytes()
+    calibrate(stacks, out=tmp_path / "a.profile")
+    assert Scanner().profile is None
+    assert (tmp_path / "a.profile.bak").read_bytes() == before
+
+
+def test_diseased_leaves_in_the_folder_are_named_and_do_not_blind_it(photos, tmp_path):
+    for path in sorted(photos.iterdir())[:18]:
+        shutil.copy(path, tmp_path)
+    sick = [save(tmp_path / f"sick{seed}.jpg", diseased_leaf(seed)) for seed in (1, 2)]
+    made = calibrate(tmp_path)
+    assert [one.name for one in made.set_aside] == list(map(str, sick))
+    assert made.profile.supported_rate == 1 / 19
+    assert Scanner().scan(diseased_leaf(3)).verdict == "diseased"
+
+
+def test_copies_do_not_count_as_leaves(tmp_path):
+    for seed in range(6):
+        pixels = healthy_leaf(seed)
+        copies = [
+            pixels,
+            np.rot90(pixels),
+            pixels[:, ::-1],
+            cv2.resize(pixels, (300, 300)),
+            (pixels * 0.8).astype(np.uint8),
+        ]
+        for at, copy in enumerate(copies):
+            save(tmp_path / f"{seed}_{at}.jpg", copy)
+    with pytest.raises(ProfileError, match=r"6 distinct.*19 are needed.*24 set aside: copies"):
+        calibrate(tmp_path)
+
+
+def test_a_rate_that_the_leaves_cannot_support_is_refused_and_nothing_is_lost(photos):
+    before = calibrate(photos).profile.path.read_bytes()
+    with pytest.raises(ProfileError, match=r"99 are needed.*support 4\.0%"):
+        calibrate(photos, false_alarms=0.01)
+    assert Scanner().profile.path.read_bytes() == before
+
+
+def test_add_keeps_the_old_leaves_after_their_files_are_gone(photos, tmp_path):
+    calibrate(shutil.copytree(photos, tmp_path / "first"), name="bean", false_alarms=0.1)
+    shutil.rmtree(tmp_path / "first")
+    shutil.copy(next(photos.iterdir()), save(tmp_path / "more/new.jpg", healthy_leaf(7)).parent)
+    profile = calibrate(tmp_path / "more", add=True).profile
+    assert (profile.name, profile.leaf_count, profile.settings.false_alarms) == ("bean", 25, 0.1)
+    assert sum(map(len, load_leaves(profile.path).values())) < 25 * 40_000
+
+
+def test_a_profile_refits_itself_to_another_model_and_its_file_is_untouched(scanner, stacks):
+    path = calibrate(stacks).profile.path
+    before, expected = path.read_bytes(), Scanner().scan(healthy_leaf(5, 4)).score
+
+    class Keener:
+        def run(self, picture):
+            maps, code = scanner.model.network.run(picture)
+            maps[1] += 1.5
+            return [maps, code]
+
+    other = replace(scanner.model, digest="other", network=Keener())
+    for _ in range(2):  # the second comes from the cache
+        refitted = Scanner(other)
+        assert refitted.profile.fitted_to.startswith("other")
+        assert refitted.scan(healthy_leaf(5, 4)).score == pytest.approx(expected, rel=0.25)
+    assert path.read_bytes() == before
+
+
+def test_a_profile_is_never_applied_to_other_bands(photos, stacks):
+    calibrate(stacks)
+    lacking = Scanner().scan(healthy_leaf())
+    assert (lacking.verdict, lacking.bands) == ("error", ("R", "G", "B"))
+    assert "NIR" in lacking.reason
+    calibrate(photos)
+    richer = Scanner().scan(diseased_leaf(bands=4))
+    assert (richer.verdict, richer.profile) == ("diseased", None)
+    assert "not used" in richer.note
+
+
+def test_mixed_band_sets_are_refused(photos, tmp_path):
+    save(shutil.copytree(photos, tmp_path / "mixed") / "odd.tif", healthy_leaf(bands=4))
+    with pytest.raises(LeafcheckError, match=r"mixed band sets.*odd\.tif"):
+        calibrate(tmp_path / "mixed")
+
+
+def test_bands_and_bit_depth_are_remembered(tmp_path):
+    for seed in range(21):
+        save(tmp_path / f"leaves/{seed}.tif", healthy_leaf(seed, 4)[..., [3, 0, 1]] * np.uint16(4))
+    calibrate(tmp_path / "leaves", bands="nir,r,g", bit_depth=10)
+    assert Scanner().scan(tmp_path / "leaves/0.tif").bands == ("NIR", "R", "G")
+    assert (
+        "--bit-depth 10"
+        in Scanner().scan(healthy_leaf(1, 4)[..., [3, 0, 1]] * np.uint16(15)).reason
+    )
+
+
+def test_a_whole_leaf_with_another_spectrum_is_diseased(stacks):
+    calibrate(stacks)
+    pixels = healthy_leaf(201, 4)
+    assert Scanner().scan(pixels).verdict == "healthy"
+    pixels[..., 3] = pixels[..., 3] * 0.65
+    assert Scanner().scan(pixels).verdict == "diseased"
+
+
+def test_white_and_dark_give_reflectance_under_uneven_coloured_light(scanner, tmp_path):
+    light = np.linspace(0.35, 1, 256)[None, :, None] * (150, 200, 120, 90)
+
+    def shot(name, pixels):
+        return save(tmp_path / name, (pixels * light + 2500).astype(np.uint16), photometric="rgb")
+
+    for seed in range(20):
+        shot(f"leaves/{seed}.tif", healthy_leaf(seed, 4))
+    white, dark = (
+        shot("leaves/white.tif", np.full((256, 256, 4), 255)),
+        shot("dark.tif", np.zeros((256, 256, 4))),
+    )
+    assert not calibrate(tmp_path / "leaves", white=white, dark=dark).set_aside
+    result = Scanner().scan(shot("new.tif", healthy_leaf(3, 4)))
+    assert result.verdict == "healthy"
+    assert result.leaves[0].ndvi == pytest.approx(
+        scanner.scan(healthy_leaf(3, 4)).leaves[0].ndvi, abs=0.01
+    )
+    assert "references are 256x256" in Scanner().scan(healthy_leaf(3, 4, side=300)).reason
+    with pytest.raises(LeafcheckError, match="swapped"):
+        calibrate(tmp_path / "leaves", white=dark, dark=white)
+
+
+def test_a_profile_from_a_newer_release_is_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "new.profile", "w") as archive:
+        archive.writestr(
+            "manifest.json", json.dumps({"format": "leafcheck profile", "version": 99})
+        )
+    with pytest.raises(ProfileError, match="newer leafcheck"):
+        Scanner(profile=tmp_path / "new.profile")
+
+
+def test_a_version_1_profile_opens_whole():
+    path = Path(__file__).parents[1] / "stored" / "version1.profile"
+    scanner = Scanner(profile=path)
+    assert (scanner.profile.name, scanner.settings.false_alarms, len(load_leaves(path))) == (
+        "stored",
+        0.1,
+        10,
+    )
+    assert scanner.scan(diseased_leaf(bands=4, side=128)).verdict == "diseased"

@@ -1,0 +1,168 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from leafcheck import Scanner, calibrate
+from leafcheck.errors import ModelError
+from support import assert_refused, diseased_leaf, healthy_leaf, json_lines, run, save, start
+
+QUICK = ("--arch", "s3", "--size", 32, "--epochs", 4)
+
+
+@pytest.fixture(scope="module")
+def trained(stacks, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("published")
+    assert run("train", "--healthy-dir", stacks, "--out", folder / "run", *QUICK).returncode == 0
+    done = run("export", folder / "run", "--out", folder / "s3.model")
+    assert "int8 ONNX" in done.stdout
+    assert done.returncode == 0
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("arch", "filters", "kernel"),
+    [
+        ("S3", [2, 4, 8, 16, 8, 4, 2], 3),
+        ("M5", [4, 6, 8, 10, 8, 6, 4], 5),
+        ("B3", [32, 64, 128, 256, 128, 64, 32], 3),
+    ],
+)
+def test_the_architectures_are_the_papers(arch, filters, kernel):
+    from leafcheck.training.published_networks import ano_ae
+
+    firsts = [
+        value.shape
+        for name, value in ano_ae(arch, 5).named_parameters()
+        if name.endswith("body.0.0.weight")
+    ]
+    assert [shape[0] for shape in firsts] == filters
+    assert (firsts[0][1], {shape[2] for shape in firsts}) == (5, {kernel})
+
+
+@given(count=st.integers(12, 300), seed=st.integers(0, 99))
+def test_no_leaf_is_in_two_parts_of_the_split(count, seed):
+    from leafcheck.training.published import split
+
+    training, validation, test = split(range(count), seed, 0.2, 0.1)
+    assert sorted(training + validation + test) == list(range(count))
+    assert len(test) == round(0.2 * count)
+    assert validation
+
+
+def test_a_killed_run_resumes_to_the_same_weights(trained, stacks, tmp_path):
+    from leafcheck.training.run import Run
+
+    arguments = ("train", "--healthy-dir", stacks, "--out", tmp_path, *QUICK)
+    with start(*arguments) as process:
+        next(line for line in process.stdout if line.startswith("epoch 2"))
+        process.kill()
+    assert_refused(run("export", tmp_path, "--out", tmp_path / "m"), "unfinished")
+    assert "Resuming after epoch" in run(*arguments).stdout
+    resumed, straight = (
+        Run.open(folder).outcome().weights for folder in (tmp_path, trained / "run")
+    )
+    assert all(np.array_equal(resumed[name], straight[name]) for name in straight)
+    assert {"losses.png", "reconstructions.png"} <= {path.name for path in tmp_path.iterdir()}
+
+
+def test_early_stopping_keeps_the_best_epoch(tmp_path):
+    import torch
+
+    from leafcheck.training.loop import Course, fit
+    from leafcheck.training.run import Recipe, Run
+
+    network = torch.nn.Linear(1, 1)
+    torch.nn.init.zeros_(network.bias)
+    optimiser = torch.optim.SGD(network.parameters(), 1)
+    course = Course(
+        network,
+        optimiser,
+        1,
+        lambda *_: iter([-network.bias.sum()]),
+        lambda: abs(network.bias.item() - 3),
+        patience=2,
+    )
+    history = fit(Run.start(tmp_path, Recipe("S3", (), 8, 50, 0, "")), course, lambda _: None)
+    assert (len(history), network.bias.item()) == (5, 3)
+
+
+def test_bad_folders_and_occupied_runs_are_refused_before_training(
+    trained, photos, stacks, tmp_path
+):
+    from leafcheck.choices import Arch
+    from leafcheck.errors import LeafcheckError
+    from leafcheck.training.trainer import plan
+
+    (tmp_path / "empty").mkdir()
+    save(tmp_path / "few/a.jpg", healthy_leaf())
+    save(shutil.copytree(photos, tmp_path / "mixed") / "odd.tif", healthy_leaf(bands=4))
+    for folder, out, cause in (
+        (tmp_path / "empty", tmp_path / "run", "is empty"),
+        (tmp_path / "few", tmp_path / "run", "too few"),
+        (tmp_path / "mixed", tmp_path / "run", "mixed band sets"),
+        (stacks, trained / "run", "other arch"),
+        (stacks, tmp_path / "few", "not empty"),
+    ):
+        with pytest.raises(LeafcheckError, match=cause):
+            plan(folder, out, Arch.M3)
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("score", ["s_x", "s_z"])
+def test_either_score_can_judge(trained, stacks, score):
+    calibrate(stacks, model=trained / "s3.model", score=score)
+    scanner = Scanner(trained / "s3.model")
+    (leaf,) = scanner.scan(diseased_leaf(bands=4)).leaves
+    assert leaf.score == pytest.approx(
+        getattr(leaf, score) / scanner.profile.baseline.thresholds[score]
+    )
+    assert "needs band NIR" in Scanner(trained / "s3.model", "none").scan(healthy_leaf()).reason
+
+
+def test_evaluate_compares_models(trained, tmp_path):
+    for seed in range(3):
+        save(tmp_path / f"in/healthy/{seed}.tif", healthy_leaf(seed, 4))
+        save(tmp_path / f"in/spot/{seed}.tif", diseased_leaf(seed, 4))
+    arguments = ("evaluate", tmp_path / "in", "--model", trained / "s3.model", "--model", "field")
+    assert [set(report["scores"]) for report in json_lines(run(*arguments, "--json"))] == [
+        {"s_x", "s_z"}
+    ] * 2
+    assert "s3@" in run(*arguments, "--out", tmp_path).stdout
+    assert (tmp_path / "roc.svg").read_text().count("AUROC") == 4
+
+
+def test_no_convolution_is_left_in_float(trained, tmp_path):
+    import zipfile
+
+    import onnx
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.optimized_model_filepath = str(tmp_path / "run.onnx")
+    onnxruntime.InferenceSession(zipfile.ZipFile(trained / "s3.model").read("int8.onnx"), options)
+    kinds = {node.op_type for node in onnx.load(tmp_path / "run.onnx").graph.node}
+    assert kinds & {"QLinearConv", "Conv", "FusedConv"} == {"QLinearConv"}
+
+
+def test_an_export_that_disagrees_is_refused(trained, tmp_path, monkeypatch):
+    from leafcheck_export import exporting, graphs
+
+    real = graphs.int8_graph
+    monkeypatch.setattr(
+        graphs,
+        "int8_graph",
+        lambda traced, pictures, **more: real(traced, [one // 40 for one in pictures], **more),
+    )
+    with pytest.raises(ModelError, match="int8 network disagrees"):
+        exporting.export_run(trained / "run", tmp_path / "bad.model")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_version_1_model_opens_whole():
+    scanner = Scanner(Path(__file__).parents[1] / "stored" / "version1.model")
+    assert (scanner.model.arch, scanner.model.bands) == ("S3", ("R", "G", "B", "NIR"))
+    assert scanner.scan(healthy_leaf(bands=4)).leaves[0].s_z > 0
