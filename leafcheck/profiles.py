@@ -17,7 +17,8 @@ def path_of(name: str) -> Path:
     """Where the profile called `name` is kept. Names ignore letter case."""
     if not re.fullmatch(r"\w[\w .+-]{0,63}", name) or name.lower() == NONE:
         raise ProfileError(
-            f"'{name}' cannot name a profile: use letters, digits, spaces, - and _, and not '{NONE}'"
+            f"'{name}' cannot name a profile: use letters, digits, spaces, - and _, "
+            f"and not '{NONE}'"
         )
     return data_folder() / "profiles" / f"{name.lower()}{_SUFFIX}"
 
@@ -53,7 +54,8 @@ def find(choice: str | os.PathLike[str] | None) -> Path | None:
     if given.lower() in names():
         return path_of(given)
     raise ProfileError(
-        f"no profile file or stored profile called {given} (stored: {', '.join(names()) or 'none yet'})"
+        f"no profile file or stored profile called {given} (stored: "
+        f"{', '.join(names()) or 'none yet'})"
     )
 
 

@@ -11,7 +11,8 @@ CORES = {
     "cortex-a72": ("0xd08", "fp asimd evtstrm crc32 cpuid"),
     "cortex-a76": (
         "0xd0b",
-        "fp asimd evtstrm aes pmull sha1 sha2 crc32 atomics fphp asimdhp cpuid asimdrdm lrcpc dcpop asimddp",
+        "fp asimd evtstrm aes pmull sha1 sha2 crc32 atomics fphp asimdhp cpuid asimdrdm lrcpc "
+        "dcpop asimddp",
     ),
 }
 NEAR_THRESHOLD = 0.03
@@ -29,11 +30,13 @@ def scan(program: list[str], arguments: list[str | Path], work: Path, **env: str
 
 def emulated(core: str, root: Path) -> list[str]:
     part, features = CORES[core]
-    (root / "proc/cpuinfo").write_text("".join(
-        f"processor\t: {number}\nFeatures\t: {features}\nCPU implementer\t: 0x41\n"
-        f"CPU architecture: 8\nCPU variant\t: 0x0\nCPU part\t: {part}\nCPU revision\t: 1\n\n"
-        for number in range(os.cpu_count() or 1)
-    ))  # fmt: skip
+    (root / "proc/cpuinfo").write_text(
+        "".join(
+            f"processor\t: {number}\nFeatures\t: {features}\nCPU implementer\t: 0x41\n"
+            f"CPU architecture: 8\nCPU variant\t: 0x0\nCPU part\t: {part}\nCPU revision\t: 1\n\n"
+            for number in range(os.cpu_count() or 1)
+        )
+    )
     return ["qemu-aarch64-static", "-cpu", core, "-L", str(root), str(root / "usr/bin/python3.11")]
 
 
@@ -66,7 +69,8 @@ def main(data: Path, work: Path) -> None:
                 if ours["score"] and theirs["score"]
             )
             print(
-                f"{core}, {label}: {len(pairs) - len(changed)} of {len(pairs)} verdicts match; scores differ by at most {drift:.1%}",
+                f"{core}, {label}: {len(pairs) - len(changed)} of {len(pairs)} verdicts match; "
+                f"scores differ by at most {drift:.1%}",
                 flush=True,
             )
             wrong += len(clear)

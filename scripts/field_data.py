@@ -7,7 +7,7 @@ import numpy as np
 
 from leafcheck.arrays import Array
 from leafcheck.frames.bands import VISIBLE
-from leafcheck.training.scenes import LEAF_VALUE, Material, Specimen
+from leafcheck.training.material import LEAF_VALUE, Material, Specimen
 
 FIELD_CROPS = ("bean", "blackgram")
 HELD_OUT = 8  # the last eighth of each crop's healthy leaves sets the default threshold

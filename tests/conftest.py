@@ -13,9 +13,13 @@ os.environ["OMP_NUM_THREADS"] = "1"
 cv2.setNumThreads(1)
 
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, max_examples=40, database=None,
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=40,
+    database=None,
     suppress_health_check=list(HealthCheck),
-)  # fmt: skip
+)
 settings.load_profile("seeded")
 
 

@@ -66,7 +66,9 @@ def read(path, **options):
 def xmp(**properties):
     """A TIFF tag of XMP elements."""
     body = "".join(f"<Camera:{name}>{value}</Camera:{name}>" for name, value in properties.items())
-    packet = f"<x:xmpmeta><rdf:RDF><rdf:Description>{body}</rdf:Description></rdf:RDF></x:xmpmeta>".encode()
+    packet = (
+        f"<x:xmpmeta><rdf:RDF><rdf:Description>{body}</rdf:Description></rdf:RDF></x:xmpmeta>"
+    ).encode()
     return (700, "B", len(packet), packet, False)
 
 
@@ -113,9 +115,13 @@ def write_video(path, scenes):
 
 def run(*arguments, env=None, **options):
     done = subprocess.run(
-        [*PROGRAM, *map(str, arguments)], capture_output=True, text=True, timeout=300,
-        env={**os.environ, **(env or {})}, **options,
-    )  # fmt: skip
+        [*PROGRAM, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        timeout=300,
+        env={**os.environ, **(env or {})},
+        **options,
+    )
     assert "Traceback" not in done.stderr, done.stderr
     return done
 

@@ -16,6 +16,9 @@ def test_the_wheel_is_small_claims_only_its_own_names_and_runs_outside_the_check
         assert sum(member.file_size for member in archive.infolist()) < 8_000_000
     names = {path.name for path in (tmp_path / "site").iterdir() if not path.name.endswith("-info")}
     assert names == {"leafcheck", "leafcheck_calibration", "leafcheck_export"}
-    code = "import leafcheck as l; print(l.__file__, l.scan(l.__path__[0] + '/models/self_test.jpg').verdict)"
+    code = (
+        "import leafcheck as l; print(l.__file__, l.scan(l.__path__[0] + "
+        "'/models/self_test.jpg').verdict)"
+    )
     shown = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path / "site", text=True)
     assert shown.split() == [str(tmp_path / "site/leafcheck/__init__.py"), "diseased"]

@@ -58,7 +58,8 @@ def make_profile(
             else ""
         )
         raise ProfileError(
-            f"{shortage(len(samples), needed, set_aside)} for {settings.false_alarms * 100:g}% false alarms{supported}"
+            f"{shortage(len(samples), needed, set_aside)} for {settings.false_alarms * 100:g}% "
+            f"false alarms{supported}"
         )
 
     readings = [sample.taken for sample in samples]
@@ -85,5 +86,8 @@ def make_profile(
     )
     warning = None
     if statistics.median(one.s_x for one in readings) > 1.1 * model.baseline.threshold(Score.S_X):
-        warning = "most of these leaves look diseased to the model; if they are, this profile will miss disease"
+        warning = (
+            "most of these leaves look diseased to the model; if they are, "
+            "this profile will miss disease"
+        )
     return Calibration(profile, leaves, set_aside, warning)

@@ -15,8 +15,8 @@ from leafcheck_calibration import conformal
 _FOLDS = 10
 _STRANGENESS = "strangeness"
 # Chosen on the train folders, with and without a tenth of diseased leaves mixed in.
-_OUTLIER_SPREADS = 3.0  # robust standard deviations of a signal's log
-_PLAINLY_DISEASED = 1.12  # times the model's own threshold
+_OUTLIER_SPREADS = 2.75  # robust standard deviations of a signal's log
+_SUSPICIOUS, _PLAINLY_DISEASED = 0.85, 1.3  # times the model's own threshold
 _MOST_SUSPECTS = 0.25
 _LEAST_SPREAD = 0.05
 _STRANGE_MARGIN = 1.05
@@ -46,7 +46,15 @@ def fit_baseline(
         kept = np.delete(kept, worst)
         signals = _held_out_signals([readings[at] for at in kept.tolist()])
 
-    strangest = float(signals.pop(_STRANGENESS).max()) * _STRANGE_MARGIN
+    strangeness = signals.pop(_STRANGENESS)
+    baseline = replace(
+        _fit_clouds([readings[at] for at in kept.tolist()]),
+        score=score,
+        strangest=float(strangeness.max()) * _STRANGE_MARGIN,
+        # A model's own baseline serves every crop, and a published one keeps to the paper.
+        usual_strangeness=float(np.median(strangeness)) if prior and readings[0].s_z is None else 0,
+    )
+    signals[Score.S_X] *= [baseline.suspicion(one) for one in strangeness]
     scales = _scales(signals, score, prior)
     counted = [name for name in signals if name == score or name not in list(Score)]
     combined = np.max([signals[name] / scales[name] for name in counted], axis=0)
@@ -56,8 +64,7 @@ def fit_baseline(
         * (scales[name] * factor if name in counted else conformal.threshold(values, rate)[0])
         for name, values in signals.items()
     }
-    clouds = _fit_clouds([readings[at] for at in kept.tolist()])
-    baseline = replace(clouds, thresholds=thresholds, score=score, strangest=strangest)
+    baseline = replace(baseline, thresholds=thresholds)
     suspects = {
         at: max(baseline.ratios(baseline.signals(readings[at])).values())
         for at in sorted(set(range(len(readings))) - set(kept.tolist()))
@@ -113,7 +120,7 @@ def _excess(signals: dict[str, Array], score: Score, prior: Baseline | None) -> 
         # Blemishes stand out among clean leaves, so an outlier must also look diseased to the
         # model. One that plainly does need not stand out as far.
         own, values = prior.threshold(Score.S_X), signals[Score.S_X]
-        outlier = max(_upper(values, _OUTLIER_SPREADS), 0.85 * own)
+        outlier = max(_upper(values, _OUTLIER_SPREADS), _SUSPICIOUS * own)
         limits[Score.S_X] = min(outlier, max(_upper(values, 1.5), _PLAINLY_DISEASED * own))
     return np.asarray(np.max([signals[name] / limit for name, limit in limits.items()], axis=0))
 

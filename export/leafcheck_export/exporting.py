@@ -16,11 +16,11 @@ from leafcheck.frames.frame import Frame
 from leafcheck.inspection.baseline import Baseline
 from leafcheck.inspection.collecting import Collector, Stored
 from leafcheck.inspection.evidence import cut_out, examine
-from leafcheck.inspection.finding import Sighting
 from leafcheck.inspection.gaussian import Gaussian
 from leafcheck.inspection.model import Model, load_model, save_model
 from leafcheck.inspection.preprocessing import picture_of
 from leafcheck.inspection.runtime import Network
+from leafcheck.inspection.sighting import Sighting
 from leafcheck.synthetic.painter import paint
 from leafcheck.training.field_network import FieldAutoencoder
 from leafcheck.training.published_networks import Scored, ano_ae
@@ -112,7 +112,8 @@ def export_run(
     for one in agreements:
         if not one.acceptable:
             raise ModelError(
-                f"the {one.precision} network disagrees with torch, so nothing was written; train for longer"
+                f"the {one.precision} network disagrees with torch, so nothing was written; "
+                "train for longer"
             )
     notes = {
         "made_by": f"leafcheck {__version__}",

@@ -85,7 +85,10 @@ def _probe(model: Path | None, profile: str | None, device: Device) -> Iterator[
             else done.stderr.strip().rpartition("\n")[2]
         )
         stage = "while running" if findings else "at import"
-        fix = "pip install --force-reinstall 'onnxruntime!=1.21.0' (on a Jetson, NVIDIA's GPU wheel: see docs/boards.md)"
+        fix = (
+            "pip install --force-reinstall 'onnxruntime!=1.21.0' (on a Jetson, "
+            "NVIDIA's GPU wheel: see docs/boards.md)"
+        )
         yield Finding(
             "onnxruntime",
             f"it fails {stage}: {cause or f'exit code {done.returncode}'}",

@@ -81,7 +81,10 @@ def findings(model: str | None, profile: str | None, device: Device) -> Iterator
         )
         return
     if used:
-        about = f"{count(used.leaf_count, 'leaf', 'leaves')}, bands {','.join(used.bands)}, {used.supported_rate:.1%} false alarms"
+        about = (
+            f"{count(used.leaf_count, 'leaf', 'leaves')}, bands {','.join(used.bands)}, "
+            f"{used.supported_rate:.1%} false alarms"
+        )
         yield Finding(
             "profile", f"{used.name}: {about}; stored: {', '.join(profiles.names()) or 'none'}"
         )
@@ -114,7 +117,10 @@ def _self_test(scanner: Scanner) -> Finding:
         for score, stored in zip(scores, expected, strict=True)
     ):
         return Finding("self-test", "passed")
-    detail = f"scores {[round(score, 2) for score in scores]} where {expected} are stored. {result.reason or ''}"
+    detail = (
+        f"scores {[round(score, 2) for score in scores]} where {expected} are stored. "
+        f"{result.reason or ''}"
+    )
     return Finding(
         "self-test",
         detail,

@@ -91,16 +91,29 @@ def calibrate(
     )
     with common.progress(console, "Reading leaves", leaves if source else None) as advance:
         made = api.calibrate(
-            _held_up(scanner, source, settings.over(scanner.settings.camera), leaves, console) if source else given,
-            out=out, name=name, add=add, false_alarms=rate, score=score, model=scanner.model, bands=bands,
-            bit_depth=bit_depth, white=white, dark=dark, camera=settings, on_frame=advance,
-        )  # fmt: skip
+            _held_up(scanner, source, settings.over(scanner.settings.camera), leaves, console)
+            if source
+            else given,
+            out=out,
+            name=name,
+            add=add,
+            false_alarms=rate,
+            score=score,
+            model=scanner.model,
+            bands=bands,
+            bit_depth=bit_depth,
+            white=white,
+            dark=dark,
+            camera=settings,
+            on_frame=advance,
+        )
     for part in set_aside_view(made.set_aside, console):
         console.print(part, soft_wrap=True)
     profile = made.profile
     common.say(
         console,
-        f"Calibrated {profile.name} on {count(profile.leaf_count, 'leaf', 'leaves')}, bands {','.join(profile.bands)}.",
+        f"Calibrated {profile.name} on {count(profile.leaf_count, 'leaf', 'leaves')}, "
+        f"bands {','.join(profile.bands)}.",
         "bold",
     )
     asked = profile.settings.false_alarms

@@ -109,7 +109,8 @@ def only_one(**given: object) -> None:
 def need_train_extra(command: str) -> None:
     if not all(map(find_spec, ("torch", "timm", "onnx", "matplotlib", "sklearn"))):
         raise LeafcheckError(
-            f"`{command}` needs the train extra (torch): in leafcheck's folder, run pip install '.[train]'"
+            f"`{command}` needs the train extra (torch): in leafcheck's folder, "
+            "run pip install '.[train]'"
         )
 
 

@@ -25,11 +25,13 @@ def export(
     common.say(console, f"Wrote {out}, {done.size / 1e6:.1f} MB.", "bold")
     common.say(
         console,
-        f"Its own threshold comes from {done.held_out} held-out leaves: expect {done.rate:.0%} false alarms.",
+        f"Its own threshold comes from {done.held_out} held-out leaves: "
+        f"expect {done.rate:.0%} false alarms.",
     )
     common.say(
         console,
-        f"Next, on leaves it has not trained on: leafcheck calibrate --model {out} --healthy-dir DIR",
+        f"Next, on leaves it has not trained on: leafcheck calibrate --model {out} --healthy-dir "
+        "DIR",
     )
 
 

@@ -80,7 +80,8 @@ def main() -> None:
         if os.environ.get("LEAFCHECK_DEBUG"):
             raise
         complain(
-            f"unexpected {type(error).__name__}: {error} (try `leafcheck doctor`; LEAFCHECK_DEBUG=1 shows where)"
+            f"unexpected {type(error).__name__}: {error} (try `leafcheck doctor`; "
+            "LEAFCHECK_DEBUG=1 shows where)"
         )
     except SystemExit as leaving:
         if not isinstance(leaving.__context__, BrokenPipeError):  # which Typer would end with 1

@@ -53,7 +53,7 @@ def scan(
 ) -> None:
     """Judge leaves in images, folders or one camera frame.
 
-    Exits with 2 on any error, else 1 if any frame is diseased, else 3 if any was not judged, else 0.
+    Exits with 2 on any error, else 1 if any is diseased, else 3 if any was not judged, else 0.
     """
     common.only_one(json=as_json, csv=as_csv)
     from leafcheck.api import Scanner
@@ -143,7 +143,8 @@ def _show_many(results: Iterable["Result"], total: int, counts: Counter[Verdict]
         for done, result in enumerate(results, 1):
             rows.append(row(result))
             judges.add(
-                f"model {result.model} | {f'profile {result.profile}' if result.profile else 'no profile'}"
+                f"model {result.model} | "
+                f"{f'profile {result.profile}' if result.profile else 'no profile'}"
             )
             notes |= {
                 result.note,

@@ -57,7 +57,8 @@ def train(
     split = "{} leaves to train on, {} to validate, {} held out".format(*job.counts)
     common.say(
         console,
-        f"{arch} on {','.join(recipe.bands)} at {recipe.size} px, on the {'GPU' if device().type == 'cuda' else 'CPU'}: {split}.",
+        f"{arch} on {','.join(recipe.bands)} at {recipe.size} px, "
+        f"on the {'GPU' if device().type == 'cuda' else 'CPU'}: {split}.",
     )
     if state := job.run.checkpoint():
         common.say(

@@ -86,11 +86,20 @@ def save_evaluation(folder: Path, evaluations: Sequence[Evaluation]) -> None:
         (folder / f"scores{f'-{number}' if number > 1 else ''}.svg").write_text(
             score_plot(evaluation), "utf-8"
         )
-    write_csv(folder / "scores.csv", [
-        ("model", "source", "label", "verdict", *MEASURES),
-        *(
-            (evaluation.model, case.source, case.label, case.verdict.value, *map(case.measures.get, MEASURES))
-            for evaluation in evaluations
-            for case in evaluation.cases
-        ),
-    ])  # fmt: skip
+    write_csv(
+        folder / "scores.csv",
+        [
+            ("model", "source", "label", "verdict", *MEASURES),
+            *(
+                (
+                    evaluation.model,
+                    case.source,
+                    case.label,
+                    case.verdict.value,
+                    *map(case.measures.get, MEASURES),
+                )
+                for evaluation in evaluations
+                for case in evaluation.cases
+            ),
+        ],
+    )

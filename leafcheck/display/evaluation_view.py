@@ -40,7 +40,8 @@ def details(evaluation: Evaluation) -> Iterator[RenderableType]:
             yield Text(f"{kind:<12}{case.measures['score']:>5.2f}  {printable(case.source)}")
     if evaluation.unjudged:
         yield Text(
-            f"\n{count(len(evaluation.unjudged), 'frame')} not judged: left out of AUROC, and not found",
+            f"\n{count(len(evaluation.unjudged), 'frame')} not judged: left out of AUROC, "
+            "and not found",
             "bold",
         )
         for case in evaluation.unjudged[:_MOST_UNJUDGED]:

@@ -1,4 +1,4 @@
-"""Colours that read for colour-blind users: verdicts and heat differ in lightness, not red and green."""
+"""Colours that read for colour-blind users: blue against orange, and rising lightness."""
 
 import numpy as np
 

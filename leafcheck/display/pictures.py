@@ -76,7 +76,7 @@ def layers(result: Result, box: Box, size: Size) -> Layers:
 
 
 def _into(image: Array, spans: Box, box: Box, size: Size) -> tuple[Array, Box]:
-    """The part of `image` that shows in `box`, scaled for a canvas of `size`, and its place there."""
+    """The part of `image` that shows in `box`, scaled for a canvas of `size`, and where."""
     shared = (
         max(spans[0], box[0]),
         max(spans[1], box[1]),

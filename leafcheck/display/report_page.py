@@ -3,6 +3,8 @@
 import base64
 import math
 from datetime import datetime
+from pathlib import Path
+from string import Template
 
 from leafcheck.choices import Verdict
 from leafcheck.display import svg
@@ -23,20 +25,6 @@ _STEPS = {
 }
 _METRES_PER_DEGREE = 111_320
 _MAP_CELLS = 120  # across; one dot of each kind stands for all that share a cell
-_STYLE = """
-body{font:16px/1.45 system-ui,sans-serif;color:#222;background:#fff;margin:0 auto;padding:1rem;max-width:64rem}
-h1{margin:0}h2{margin:1.6rem 0 .5rem;font-size:1.15rem}p,small{color:#555}
-.tiles,.charts,.leaves{display:grid;gap:.8rem}
-.tiles{grid-template-columns:repeat(auto-fit,minmax(9rem,1fr))}
-.tiles div{background:#f3f5f7;border-radius:.5rem;padding:.6rem .9rem}.tiles b{display:block;font-size:1.7rem}
-.charts{grid-template-columns:repeat(auto-fill,minmax(min(24rem,100%),1fr));margin-top:1.4rem}
-.leaves{grid-template-columns:repeat(auto-fill,minmax(min(14rem,100%),1fr))}
-figure{margin:0;overflow-wrap:anywhere}img{width:100%;border-radius:.4rem}
-.wide{overflow-x:auto}table{border-collapse:collapse;width:100%;font-variant-numeric:tabular-nums}
-td,th{padding:.3rem .25rem;text-align:right;border-bottom:1px solid #ddd}
-td:first-child,th:first-child{text-align:left;overflow-wrap:anywhere;min-width:5rem}
-@media(max-width:30rem){table{font-size:.72rem}}
-"""
 
 
 def page(history: History) -> str:
@@ -52,18 +40,17 @@ def page(history: History) -> str:
         for cells in tag_rows(groups)
     )
     leaves = "".join(map(_card, history.worst(_WORST)))
-    return f"""<!doctype html>
-<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width,initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<title>leafcheck report</title><style>{_STYLE}</style>
-<h1>leafcheck report</h1><p>{period(everything)}</p>
-<div class="tiles">{"".join(f"<div><b>{value}</b>{name}</div>" for name, value in tiles.items())}</div>
-<div class="charts">{_incidence(history, everything)}{_positions(history)}</div>
-<h2>By tag</h2><div class="wide"><table><tr>{"".join(f"<th>{name}</th>" for name in HEADINGS)}</tr>{rows}</table></div>
-<h2>Worst leaves</h2>
-<p>{"In each heatmap, blue is healthy tissue and bright is lesion." if leaves else "None was diseased."}</p>
-<div class="leaves">{leaves}</div></html>
-"""
+    return Template(Path(__file__).with_name("report.html").read_text("utf-8")).substitute(
+        period=period(everything),
+        tiles="".join(f"<div><b>{value}</b>{name}</div>" for name, value in tiles.items()),
+        charts=_incidence(history, everything) + _positions(history),
+        headings="".join(f"<th>{name}</th>" for name in HEADINGS),
+        rows=rows,
+        key="In each heatmap, blue is healthy and bright is lesion."
+        if leaves
+        else "None was diseased.",
+        leaves=leaves,
+    )
 
 
 def _card(leaf: Worst) -> str:
@@ -72,8 +59,10 @@ def _card(leaf: Worst) -> str:
         f'<img alt="the leaf and its heatmap" src="data:image/jpeg;base64,{data}">' if data else ""
     )
     return (
-        f"<figure>{picture}<figcaption><b>{leaf.severity:.1f}%</b> of the leaf, score {leaf.score:.2f}<br>"
-        f"{safe(leaf.source)}<br><small>{when(leaf.time)} {safe(leaf.tag or '')}</small></figcaption></figure>"
+        f"<figure>{picture}<figcaption><b>{leaf.severity:.1f}%</b> of the leaf, "
+        f"score {leaf.score:.2f}<br>"
+        f"{safe(leaf.source)}<br><small>{when(leaf.time)} {safe(leaf.tag or '')}</small>"
+        "</figcaption></figure>"
     )
 
 

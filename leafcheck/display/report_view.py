@@ -22,7 +22,10 @@ def when(seconds: float) -> str:
 def period(everything: Group) -> str:
     if not everything.counts:
         return "No scans to report."
-    return f"{count(everything.counts.total(), 'frame')} from {when(everything.first)} to {when(everything.last)}"
+    return (
+        f"{count(everything.counts.total(), 'frame')} from {when(everything.first)} to "
+        f"{when(everything.last)}"
+    )
 
 
 def tag_rows(groups: dict[str | None, Group]) -> Iterator[list[str]]:

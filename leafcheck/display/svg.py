@@ -106,12 +106,18 @@ def safe(text: object) -> str:
 
 
 def _stroke(colour: str, width: float, dashed: bool) -> str:
-    return f'fill="none" stroke="{colour}" stroke-width="{width}" stroke-dasharray="{"5 4" if dashed else "none"}"'
+    return (
+        f'fill="none" stroke="{colour}" stroke-width="{width}" '
+        f'stroke-dasharray="{"5 4" if dashed else "none"}"'
+    )
 
 
 def _dot(x: float, y: float, colour: str, square: bool, tip: str) -> str:
     shape = f'x="{x - 3.5:.1f}" y="{y - 3.5:.1f}" width="7" height="7" rx="{0 if square else 4}"'
-    return f'<rect {shape} fill="{colour}" opacity=".75">{f"<title>{safe(tip)}</title>" if tip else ""}</rect>'
+    return (
+        f'<rect {shape} fill="{colour}" opacity=".75">'
+        f"{f'<title>{safe(tip)}</title>' if tip else ''}</rect>"
+    )
 
 
 def _text(x: float, y: float, text: str, anchor: str) -> str:

@@ -37,7 +37,7 @@ def save_losses(folder: Path, history: Sequence[tuple[float, float]]) -> None:
 def save_reconstructions(
     folder: Path, pairs: Sequence[tuple[Array, Array]], bands: Sequence[str]
 ) -> None:
-    """Held-out inputs above their reconstructions: in colour, and then each band beyond the visible."""
+    """Held-out inputs above their reconstructions: in colour, then each further band."""
     panels = []
     for band in (None, *(band for band in bands if band not in VISIBLE)):
         for at, kind in enumerate(("input", "reconstruction")):

@@ -41,7 +41,10 @@ def shortened(text: str, width: int) -> str:
 
 
 def leaf_count(result: Result) -> str:
-    return f"{sum(leaf.verdict == result.verdict for leaf in result.leaves)} of {len(result.leaves)} leaves"
+    return (
+        f"{sum(leaf.verdict == result.verdict for leaf in result.leaves)} of {len(result.leaves)} "
+        "leaves"
+    )
 
 
 HEADING = Text(f"{'verdict':<9}{'score':>6}{'severity':>10}  source", "dim")

@@ -33,7 +33,7 @@ def is_hidden(name: str) -> bool:
 
 
 def is_image(name: str) -> bool:
-    """Whether a file in a folder is a frame, and not hidden, a sidecar or leafcheck's own output."""
+    """Whether a file in a folder is a frame: not hidden, a sidecar or leafcheck's own output."""
     lower = name.lower()
     suffix = lower[lower.rfind(".") :]
     known = suffix in _PHOTO_SUFFIXES or suffix in TIFF_SUFFIXES or suffix in _UNREADABLE_SUFFIXES

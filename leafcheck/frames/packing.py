@@ -9,9 +9,11 @@ from leafcheck.frames.frame import Frame
 from leafcheck.storage import pack_arrays, unpack_arrays
 
 _JPEG = [
-    cv2.IMWRITE_JPEG_QUALITY, 93,
-    cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444,
-]  # fmt: skip
+    cv2.IMWRITE_JPEG_QUALITY,
+    93,
+    cv2.IMWRITE_JPEG_SAMPLING_FACTOR,
+    cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444,
+]
 
 
 def pack(frame: Frame, box: Box, size: Size) -> bytes:

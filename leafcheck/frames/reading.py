@@ -92,7 +92,8 @@ def _name(
         unknown = [at for at, label in enumerate(labels, 1) if not bands.identify(label)]
         if unknown:
             raise FrameError(
-                f"band {unknown[0]} is labelled '{labels[unknown[0] - 1]}', which is no known band; "
+                f"band {unknown[0]} is labelled '{labels[unknown[0] - 1]}', "
+                "which is no known band; "
                 "name them all with --bands"
             )
         return bands.resolve(labels), False

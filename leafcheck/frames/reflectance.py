@@ -27,7 +27,8 @@ class Reference:
     def correct(self, frame: Frame) -> Frame:
         if (frame.size, frame.pixels.dtype.name) != (self.size, self.sample_type):
             raise FrameError(
-                f"it is {frame.size[0]}x{frame.size[1]} {frame.pixels.dtype}, but the white and dark "
+                f"it is {frame.size[0]}x{frame.size[1]} {frame.pixels.dtype}, "
+                "but the white and dark "
                 f"references are {self.size[0]}x{self.size[1]} {self.sample_type}; calibrate again"
             )
         if set(frame.bands) != set(self.bands):
@@ -60,7 +61,7 @@ def balanced_on_backdrop(frame: Frame) -> Frame:
 
 
 def make_reference(white: Frame | None, dark: Frame | None) -> Reference | None:
-    """A white sheet that fills the frame evens out the lighting too; a panel sets only the colour."""
+    """A white sheet that fills the frame evens out the light too; a panel sets only its colour."""
     first = white or dark
     if first is None:
         return None

@@ -21,9 +21,12 @@ from leafcheck.frames.tiff_tags import describe_tiff
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # damage becomes a FrameError
 
 _READABLE = {
-    PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE,
+    PHOTOMETRIC.MINISBLACK,
+    PHOTOMETRIC.MINISWHITE,
+    PHOTOMETRIC.RGB,
+    PHOTOMETRIC.PALETTE,
     PHOTOMETRIC.YCBCR,
-}  # fmt: skip
+}
 
 
 @contextmanager

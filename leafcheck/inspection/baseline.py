@@ -14,8 +14,9 @@ from leafcheck.inspection.gaussian import Gaussian
 # Signals besides s_x and s_z, for frames with bands beyond the visible.
 DEPARTURE, DROP, COLOUR = "departure", "drop", "colour"
 # With no profile: a little above the worst healthy leaves of rgbn/calibrate.
-_PRESUMED_THRESHOLDS = {DEPARTURE: 3.6, DROP: 3.3}
+_PRESUMED_THRESHOLDS = {DEPARTURE: 3.6, DROP: 3.1}
 _PATCH = (0.025, 4, 120)  # share, fewest and most cells that a spectral signal is taken from
+_SUSPICION, _MOST_STRANGE = 0.25, 2.0  # a power, and a cap; chosen on the train folders
 _CLOUDS = ("codes", "cells", "colours")
 
 
@@ -34,6 +35,7 @@ class Baseline:
     thresholds: Mapping[str, float] = field(default_factory=dict)
     score: Score = Score.S_X
     strangest: float = np.inf  # beyond this, a leaf is not of the kind that was calibrated
+    usual_strangeness: float = 0  # 0 where strangeness is not to weigh on s_x
 
     def signals(self, reading: Reading) -> Signals:
         strangeness = float(self.codes.distance(reading.code))
@@ -54,11 +56,22 @@ class Baseline:
     def ratios(self, signals: Signals) -> dict[str, float]:
         """Each signal that counts, over its threshold. A leaf's score is the highest."""
         unused = Score.S_Z if self.score == Score.S_X else Score.S_X
-        return {
+        ratios = {
             name: value / self.threshold(name)
             for name, value in signals.values.items()
             if name != unused
         }
+        if Score.S_X in ratios:
+            ratios[Score.S_X] *= self.suspicion(signals.strangeness)
+        return ratios
+
+    def suspicion(self, strangeness: float) -> float:
+        """The same marks weigh more on a leaf that is also unlike the calibrated ones."""
+        if not self.usual_strangeness:
+            return 1
+        return float(
+            min(max(strangeness / self.usual_strangeness, 0.7), _MOST_STRANGE) ** _SUSPICION
+        )
 
     def to_arrays(self) -> dict[str, Array]:
         arrays = {
@@ -66,6 +79,7 @@ class Baseline:
             "thresholds": np.array(list(self.thresholds.values())),
             "score": np.array(self.score.value),
             "strangest": np.array(self.strangest),
+            "usual_strangeness": np.array(self.usual_strangeness),
         }
         for name in _CLOUDS:
             if cloud := getattr(self, name):
@@ -92,4 +106,5 @@ class Baseline:
             thresholds,
             score,
             strangest,
+            float(arrays["usual_strangeness"]),
         )

@@ -18,10 +18,10 @@ from leafcheck.frames.options import ReadOptions
 from leafcheck.frames.packing import pack
 from leafcheck.frames.reading import read_frame
 from leafcheck.frames.reflectance import Reference
-from leafcheck.inspection.finding import Sighting
 from leafcheck.inspection.fingerprint import SIDE, fingerprint
 from leafcheck.inspection.inspector import survey
 from leafcheck.inspection.model import Model
+from leafcheck.inspection.sighting import Sighting
 from leafcheck.parallel import map_ahead
 
 Taken = TypeVar("Taken")

@@ -10,8 +10,8 @@ from leafcheck.arrays import Array, Box, extent, resize, size_of
 from leafcheck.choices import Arch
 from leafcheck.frames.bands import VISIBLE, in_order
 from leafcheck.inspection import spectrum
-from leafcheck.inspection.finding import Sighting, run_field, sigmoid
 from leafcheck.inspection.preprocessing import picture_of
+from leafcheck.inspection.sighting import Sighting, run_field, sigmoid
 
 if TYPE_CHECKING:
     from leafcheck.inspection.model import Model
@@ -62,7 +62,7 @@ def examine(leaf: Sighting, model: "Model") -> Evidence:
         view = run_field(model, view.frame, view.box, view.light)
     # The reconstruction error, weighted by how sure the network is that it removed a lesion.
     size = np.abs(view.correction).mean(axis=0) + _ERROR_FLOOR
-    error = np.logaddexp(np.float32(0), view.lesion) * np.sqrt(np.sqrt(size))
+    error = np.log1p(np.exp(np.minimum(view.lesion, 60))) * np.sqrt(np.sqrt(size))
     s_x = worst(error[leaf.mask], _WORST_SHARE, *_WORST_CELLS) ** _ROOT
     reading = Reading(bands, s_x, None, code, cells, colour)
     return Evidence(reading, error**_ROOT, view.correction[:3], sigmoid(view.cover + _COVER_OFFSET))

@@ -1,9 +1,7 @@
 """Find each leaf in a frame, and look again, closer, where the frame has more to give."""
 
 import math
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -12,10 +10,9 @@ from leafcheck.arrays import Array, Box, box_of, extent, grow, place, quantile, 
 from leafcheck.frames.alignment import align, needs_alignment
 from leafcheck.frames.frame import Frame
 from leafcheck.frames.reflectance import balanced_on_backdrop
-from leafcheck.inspection.preprocessing import fitted_size, picture_of
-
-if TYPE_CHECKING:
-    from leafcheck.inspection.model import Model
+from leafcheck.inspection.model import Model
+from leafcheck.inspection.preprocessing import fitted_size
+from leafcheck.inspection.sighting import FEWEST_CELLS, SQUARE, Sighting, View, run_field, sigmoid
 
 MOST_LEAVES = 200
 # Input sides, as multiples of the model's size. All were chosen on the train folders.
@@ -24,69 +21,12 @@ _CLOSER = (0.625, 1.375, 2.0)  # the least; the most for ordinary photos; the mo
 _WORTH_A_CLOSER_LOOK = 1.2  # gain in resolution
 _MARGIN = 0.08
 # Mean leaf probability over a region.
-_CANDIDATE, _LEAF, _SECOND_LEAF = 0.65, 0.86, 0.9
-_FEWEST_CELLS = 4
-_SQUARE = np.ones((3, 3), np.uint8)
+_CANDIDATE, _LEAF, _SECOND_LEAF = 0.65, 0.86, 0.93
+_PLAIN = 0.03  # the usual change from one cell of a backdrop to the next, over its brightness
+_LESION_VOTE = 1.5  # logits
 
 
-@dataclass(frozen=True, eq=False)
-class View:
-    """One pass of the field network over part of a frame. Maps have a cell for each 4x4 pixels."""
-
-    frame: Frame
-    box: Box
-    light: Array  # (H, W, frame's bands) float32
-    picture: Array  # (H, W, network's bands) uint8
-    leaf: Array  # logits
-    lesion: Array  # logits: is there any lesion in the cell?
-    cover: Array  # logits: the share of the cell that is lesion
-    correction: Array  # (network's bands, h, w): what would make the picture healthy
-    code: Array  # (features, h / 4, w / 4)
-    misaligned: tuple[str, ...] = ()
-
-    @cached_property
-    def cells(self) -> Array:
-        """The light in each cell."""
-        return resize(self.light, size_of(self.leaf))
-
-
-@dataclass(frozen=True, eq=False)
-class Sighting:
-    """One leaf in a view."""
-
-    view: View
-    mask: Array  # bool, by cell
-    confidence: float
-
-    @cached_property
-    def box(self) -> Box:
-        return place(box_of(self.mask), size_of(self.mask), self.view.box)
-
-    @cached_property
-    def area(self) -> float:
-        """In the frame's pixels."""
-        return np.count_nonzero(self.mask) / self.mask.size * math.prod(extent(self.view.box))
-
-    @cached_property
-    def outline(self) -> Array:
-        """Above 0 on this leaf alone; unlike the mask, it interpolates to a smooth edge."""
-        return np.where(self.mask, self.view.leaf, -np.abs(self.view.leaf))
-
-    @cached_property
-    def interior(self) -> Array:
-        """The cells that hold no background, or the whole mask where the leaf is too thin."""
-        inner = cv2.erode(self.mask.view(np.uint8), _SQUARE).view(bool)
-        return inner if np.count_nonzero(inner) >= _FEWEST_CELLS else self.mask
-
-    @cached_property
-    def levels(self) -> dict[str, float]:
-        """The leaf's median light in each band."""
-        inner = self.view.cells[self.interior]
-        middle = np.partition(inner, len(inner) // 2, axis=0)[len(inner) // 2]
-        return dict(zip(self.view.frame.bands, middle.tolist(), strict=True))
-
-
-def find_leaves(frame: Frame, model: "Model") -> tuple[View, list[Sighting]]:
+def find_leaves(frame: Frame, model: Model) -> tuple[View, list[Sighting]]:
     """The view of the whole frame, and its leaves from the top left."""
     lost: list[str] = []
     if needs_alignment(frame):
@@ -102,16 +42,10 @@ def find_leaves(frame: Frame, model: "Model") -> tuple[View, list[Sighting]]:
     leaves = [
         leaf for one in candidates for leaf in _closer(one, model) if leaf.confidence >= _LEAF
     ]
-    return whole, _in_reading_order(_subjects(leaves, frame))
+    return whole, _in_reading_order(_subjects(leaves, whole))
 
 
-def run_field(model: "Model", frame: Frame, box: Box, light: Array) -> View:
-    picture = picture_of(frame, light, model.bands)
-    maps, code = model.network.run(picture)
-    return View(frame, box, light, picture, maps[0], maps[1], maps[2], maps[3:], code)
-
-
-def _look(frame: Frame, box: Box, side: float, model: "Model", misaligned: list[str]) -> View:
+def _look(frame: Frame, box: Box, side: float, model: Model, misaligned: list[str]) -> View:
     view = run_field(model, frame, box, frame.region(box, fitted_size(extent(box), side)))
     if misaligned:
         view = replace(view, misaligned=tuple(misaligned))
@@ -122,7 +56,7 @@ def _look(frame: Frame, box: Box, side: float, model: "Model", misaligned: list[
 def _with_infrared(view: View, band: str) -> View:
     """Leaves are bright in the infrared, and green cloth and plastic seldom are."""
     found = view.leaf > 0
-    if np.count_nonzero(found) < _FEWEST_CELLS:
+    if np.count_nonzero(found) < FEWEST_CELLS:
         return view
     infrared = view.cells[..., view.frame.bands.index(band)]
     share = infrared / max(quantile(infrared[found], 0.7), 1e-20)
@@ -132,12 +66,17 @@ def _with_infrared(view: View, band: str) -> View:
     vote = np.where(dull, -6, 0)
     if (share[~found] < 0.25).sum() > 0.8 * (~found).sum():  # a backdrop that is dark in infrared
         vote = np.where(share > 0.55, 4, vote)
-    return replace(view, leaf=view.leaf + vote.astype(np.float32))
+    floor = 0.25 * np.median(view.cells[found], axis=0)
+    dark = np.logical_and.reduce([view.light[..., at] <= level for at, level in enumerate(floor)])
+    holes = resize(cv2.dilate(dark.view(np.uint8), SQUARE) * 255, size_of(found)) > 0
+    return replace(view, leaf=view.leaf + vote.astype(np.float32), holes=holes)
 
 
 def _regions(view: View) -> list[Sighting]:
     """Connected leaf-like regions, largest first."""
-    count, labels = cv2.connectedComponents((view.leaf > 0).view(np.uint8), connectivity=4)
+    # Dark dead tissue can pass for a shadow or a hole, so a sure lesion counts toward the leaf.
+    tissue = np.where(view.lesion > 0, view.leaf + _LESION_VOTE, view.leaf) > 0
+    count, labels = cv2.connectedComponents(tissue.view(np.uint8), connectivity=4)
     areas = np.bincount(labels.ravel(), minlength=count)
     confidence = np.bincount(labels.ravel(), sigmoid(view.leaf).ravel(), count) / np.maximum(
         areas, 1
@@ -145,7 +84,7 @@ def _regions(view: View) -> list[Sighting]:
     return [
         Sighting(view, labels == label, float(confidence[label]))
         for label in (1 + np.argsort(-areas[1:], kind="stable")).tolist()
-        if areas[label] >= _FEWEST_CELLS and confidence[label] >= _CANDIDATE
+        if areas[label] >= FEWEST_CELLS and confidence[label] >= _CANDIDATE
     ]
 
 
@@ -159,7 +98,7 @@ def _without_clutter(candidates: list[Sighting]) -> list[Sighting]:
     ]
 
 
-def _closer(candidate: Sighting, model: "Model") -> list[Sighting]:
+def _closer(candidate: Sighting, model: Model) -> list[Sighting]:
     view, frame = candidate.view, candidate.view.frame
     small = max(extent(box_of(candidate.mask))) < 24  # cells; its outline is rough
     box = grow(candidate.box, 3 * _MARGIN if small else _MARGIN, frame.size)
@@ -172,7 +111,7 @@ def _closer(candidate: Sighting, model: "Model") -> list[Sighting]:
 
     grid = size_of(candidate.mask)
     left, top, right, bottom = place(box, frame.size, (0, 0, *grid))
-    before: Array = cv2.dilate(candidate.mask.view(np.uint8), _SQUARE)[top:bottom, left:right]
+    before: Array = cv2.dilate(candidate.mask.view(np.uint8), SQUARE)[top:bottom, left:right]
     lost: list[str] = []
     if needs_alignment(frame):
         frame, lost = align(frame, box, before)
@@ -182,7 +121,7 @@ def _closer(candidate: Sighting, model: "Model") -> list[Sighting]:
         close = replace(
             close,
             leaf=np.where(
-                cv2.dilate(before.view(np.uint8), _SQUARE, iterations=2),
+                cv2.dilate(before.view(np.uint8), SQUARE, iterations=2),
                 close.leaf,
                 np.minimum(close.leaf, -4),
             ),
@@ -202,22 +141,28 @@ def _closer(candidate: Sighting, model: "Model") -> list[Sighting]:
     return [part for part in parts if part.area > 0.12 * parts[0].area]
 
 
-def _subjects(leaves: list[Sighting], frame: Frame) -> list[Sighting]:
-    """The leaves that the photo is of: not doubtful or half-seen ones beside a larger leaf."""
-    largest = max(leaves, key=lambda leaf: leaf.area, default=None)
+def _subjects(leaves: list[Sighting], whole: View) -> list[Sighting]:
+    """The leaves that the photo is of.
+
+    On a plain backdrop that is all of them. In the field, a small leaf that is doubtful or cut
+    off by the frame is background foliage.
+    """
+    if len(leaves) < 2 or _on_plain_backdrop(whole):
+        return leaves
+    largest, (width, height) = max(leaf.area for leaf in leaves), whole.frame.size
 
     def counts(leaf: Sighting) -> bool:
-        if largest is None or leaf.area > 0.6 * largest.area:
-            return True
-        cut_off = (
-            leaf.box[0] == 0
-            or leaf.box[1] == 0
-            or leaf.box[2] == frame.size[0]
-            or leaf.box[3] == frame.size[1]
-        )
-        return leaf.confidence >= _SECOND_LEAF and not (cut_off and leaf.area < 0.35 * largest.area)
+        left, top, right, bottom = leaf.box
+        cut_off = min(left, top, width - right, height - bottom) == 0
+        return leaf.area > 0.7 * largest or (leaf.confidence >= _SECOND_LEAF and not cut_off)
 
     return [leaf for leaf in leaves if counts(leaf)]
+
+
+def _on_plain_backdrop(whole: View) -> bool:
+    green = resize(whole.picture[..., 1].astype(np.float32), size_of(whole.leaf))
+    steps = np.abs(np.diff(green))[whole.leaf[:, 1:] < -2]
+    return len(steps) > 0 and quantile(steps, 0.6) < _PLAIN * max(float(green.mean()), 60)
 
 
 def _in_reading_order(leaves: list[Sighting]) -> list[Sighting]:
@@ -227,7 +172,3 @@ def _in_reading_order(leaves: list[Sighting]) -> list[Sighting]:
             rows.append([])
         rows[-1].append(leaf)
     return [leaf for row in rows for leaf in sorted(row, key=lambda leaf: leaf.box[0])]
-
-
-def sigmoid(logits: Array) -> Array:
-    return np.asarray(0.5 + 0.5 * np.tanh(0.5 * logits))

@@ -7,13 +7,14 @@ from leafcheck.choices import Arch, Verdict
 from leafcheck.errors import FrameError, IncompleteError
 from leafcheck.frames.bands import VISIBLE
 from leafcheck.frames.frame import Frame
-from leafcheck.inspection.finding import MOST_LEAVES, Sighting, View, find_leaves
+from leafcheck.inspection.finding import MOST_LEAVES, find_leaves
 from leafcheck.inspection.judging import judge, unjudged
 from leafcheck.inspection.model import Model
 from leafcheck.inspection.plausibility import check_assumed_bands, is_plant
 from leafcheck.inspection.profile import Profile
 from leafcheck.inspection.quality import find_flaw, find_frame_flaw
 from leafcheck.inspection.result import Result
+from leafcheck.inspection.sighting import Sighting, View
 
 _WORST_FIRST = (Verdict.DISEASED, Verdict.RETAKE, Verdict.HEALTHY)
 _STRANGE = "unlike the profile's leaves, so the model's own threshold was applied too"

@@ -8,9 +8,9 @@ from leafcheck.choices import Score, Verdict
 from leafcheck.inspection import spectrum
 from leafcheck.inspection.baseline import COLOUR, Baseline
 from leafcheck.inspection.evidence import examine
-from leafcheck.inspection.finding import Sighting, sigmoid
 from leafcheck.inspection.model import Model
 from leafcheck.inspection.result import Leaf, LeafMaps
+from leafcheck.inspection.sighting import Sighting, sigmoid
 
 _LEAST_COVER = 0.3  # of a cell, for it to be part of a lesion
 
@@ -29,7 +29,9 @@ def judge(leaf: Sighting, model: Model, calibrated: Baseline | None) -> tuple[Le
             ratios = baseline.ratios(signals)
     score = max(ratios.values())
 
-    heat = evidence.error / np.float32(baseline.threshold(Score.S_X))
+    heat = evidence.error / np.float32(
+        baseline.threshold(Score.S_X) / baseline.suspicion(signals.strangeness)
+    )
     lesion = (heat > 1).astype(np.float32) if evidence.cover is None else evidence.cover
     lesion = lesion * (lesion > _LEAST_COVER)
     for name, cells in signals.maps.items():

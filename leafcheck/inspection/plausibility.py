@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from leafcheck.errors import FrameError
-from leafcheck.inspection.finding import Sighting, View
+from leafcheck.inspection.sighting import Sighting, View
 
 _LEAST_INFRARED = 0.55  # of green; even dead tissue reflects more, through any ordinary filter
 
@@ -31,7 +31,8 @@ def check_assumed_bands(whole: View, leaves: list[Sighting]) -> None:
         return
     if clash := _contradiction(levels):
         raise FrameError(
-            f"its bands are unnamed, and {','.join(bands)} does not fit: {clash}; name them with --bands"
+            f"its bands are unnamed, and {','.join(bands)} does not fit: {clash}; "
+            "name them with --bands"
         )
 
 

@@ -46,12 +46,14 @@ def prepare(
     picture = _expose(_visible(values, bands), linear)
     if tuple(wanted) == VISIBLE:
         return picture
-    return np.dstack([
-        picture[..., VISIBLE.index(band)]
-        if band in VISIBLE
-        else _expose(values[..., bands.index(band)], linear)
-        for band in wanted
-    ])  # fmt: skip
+    return np.dstack(
+        [
+            picture[..., VISIBLE.index(band)]
+            if band in VISIBLE
+            else _expose(values[..., bands.index(band)], linear)
+            for band in wanted
+        ]
+    )
 
 
 def _visible(values: Array, bands: Sequence[str]) -> Array:

@@ -41,7 +41,7 @@ class Profile:
     path: Path | None = None
 
     def covers(self, bands: Sequence[str]) -> bool:
-        """Whether a frame has just the profile's bands. To lack one is an error; to have more is not."""
+        """Whether a frame has just the profile's bands. To lack one is an error."""
         lacking = [band for band in self.bands if band not in bands]
         if lacking:
             raise FrameError(

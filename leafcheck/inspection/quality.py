@@ -5,10 +5,10 @@ import math
 import cv2
 import numpy as np
 
-from leafcheck.arrays import Array, extent, quantile, resize, size_of
+from leafcheck.arrays import Array, extent, halve, quantile, size_of
 from leafcheck.frames.bands import THERMAL, VISIBLE
 from leafcheck.frames.frame import Frame
-from leafcheck.inspection.finding import Sighting
+from leafcheck.inspection.sighting import Sighting
 
 # Limits were set on the train folders, so that under 1% of real leaves cross them.
 _FEWEST_PIXELS = 28  # the square root of the leaf's area
@@ -16,8 +16,9 @@ _FEWEST_LEVELS = 13  # steps of the sensor between black and the leaf's brightes
 _LEAST_OF_FULL_SCALE = 0.004
 _MOST_CLIPPED = 0.17
 _MOST_CLIPPED_GREEN = 0.5  # of a photo, where red still shows the lesions
-_LEAST_SHARPNESS = 0.2
-_SHARPNESS_SPAN = 170  # pixels across at which leaves are compared
+_LEAST_SHARPNESS = 1.9
+_SHARPNESS_SPAN = 190  # pixels across, at most, at which leaves are compared
+_FOURTH_POWERS = np.arange(256.0) ** 4
 
 TOO_DARK = "too dark to judge: add light or lengthen the exposure"
 TOO_BRIGHT = "overexposed: shade the leaf or shorten the exposure"
@@ -27,7 +28,7 @@ def find_flaw(leaf: Sighting) -> str | None:
     view, frame = leaf.view, leaf.view.frame
     if math.sqrt(leaf.area) < _FEWEST_PIXELS:
         return "the leaf is too small in the frame: move closer"
-    samples = frame.raw_samples(view.box, size_of(leaf.mask))[leaf.interior]
+    samples = leaf.some_cells(frame.raw_samples(view.box, size_of(leaf.mask)))
     if _is_dark(frame, samples, 0.5):
         return TOO_DARK
     if band := _clipped_band(frame, samples):
@@ -78,16 +79,26 @@ def _clipped_band(frame: Frame, samples: Array) -> str | None:
 
 
 def sharpness(leaf: Sighting) -> float:
-    """Fine detail over coarse detail, on the leaf and its outline, at one size for all leaves."""
+    """How much steeper the leaf's edges and veins are than in a blurred copy; 1 is no steeper.
+
+    It goes by the steepest slopes, which noise and JPEG blocks do not reach, and it is taken at
+    one size for all leaves.
+    """
     view = leaf.view
     green = np.ascontiguousarray(view.picture[..., 1])
-    scale = _SHARPNESS_SPAN / math.sqrt(leaf.area) * extent(view.box)[0] / green.shape[1]
-    if scale < 0.8:
-        green = resize(green, (round(green.shape[1] * scale), round(green.shape[0] * scale)))
-    around = cv2.resize(leaf.mask.view(np.uint8), size_of(green), interpolation=cv2.INTER_NEAREST)
-    fine = cv2.GaussianBlur(green.astype(np.float32), (3, 3), 0)  # under it lies sensor noise
-    middle = cv2.GaussianBlur(fine, (5, 5), 0)
-    coarse = cv2.blur(middle, (9, 9))
-    return cv2.norm(fine, middle, cv2.NORM_L2, around) / max(
-        cv2.norm(middle, coarse, cv2.NORM_L2, around), 1e-6
-    )
+    while math.sqrt(leaf.area) * green.shape[1] / extent(view.box)[0] > _SHARPNESS_SPAN:
+        green = halve(green)
+    around = cv2.dilate(leaf.mask.view(np.uint8), np.ones((3, 3), np.uint8))
+    around = cv2.resize(around, size_of(green), interpolation=cv2.INTER_NEAREST)
+    own_pixel = green.shape[1] / extent(view.box)[0]  # above 1 where a small leaf was enlarged
+    reach = 2 * round(max(math.sqrt(cv2.countNonZero(around)) / 36 + 0.3, 3.5 * own_pixel)) + 1
+
+    def steepest(plane: Array) -> float:
+        across, down = cv2.spatialGradient(plane, borderType=cv2.BORDER_REPLICATE)
+        slopes = cv2.add(
+            cv2.convertScaleAbs(across, alpha=0.25), cv2.convertScaleAbs(down, alpha=0.25)
+        )
+        counts = cv2.calcHist([slopes], [0], around, [256], [0, 256]).ravel()
+        return float((counts @ _FOURTH_POWERS) ** 0.25)
+
+    return float(steepest(green) / max(steepest(cv2.blur(green, (reach, reach))), 1e-6))

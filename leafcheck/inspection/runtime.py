@@ -32,7 +32,8 @@ def accelerators(device: Device) -> list[str]:
     present = [name for name in wanted if name in onnxruntime.get_available_providers()]
     if not present and device not in (Device.AUTO, Device.CPU):
         raise ModelError(
-            f"--device {device.value} needs a GPU build of onnxruntime, and this one runs on the CPU "
+            f"--device {device.value} needs a GPU build of onnxruntime, "
+            "and this one runs on the CPU "
             "only; see `leafcheck doctor`"
         )
     return present

@@ -11,8 +11,8 @@ import numpy as np
 
 from leafcheck.arrays import Array, quantile
 from leafcheck.frames.bands import VISIBLE, in_order
-from leafcheck.inspection.finding import Sighting
 from leafcheck.inspection.gaussian import Gaussian
+from leafcheck.inspection.sighting import Sighting
 
 # In cells; chosen with patches painted on rgbn/calibrate.
 _SMOOTH, _SURROUND = 0.7, 8

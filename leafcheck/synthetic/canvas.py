@@ -48,7 +48,7 @@ class Canvas:
         return np.asarray(relief, np.float32)
 
     def warped(self, image: Array, scale: float, pull: float, shrink: float = 1) -> Array:
-        """`image` pulled about in swirls `scale` wide; if `shrink` is above 1, also turned and tiled."""
+        """`image` pulled in swirls `scale` wide; with `shrink` above 1, also turned and tiled."""
         columns, rows = np.meshgrid(
             *(np.arange(side, dtype=np.float32) for side in self.shape[::-1])
         )

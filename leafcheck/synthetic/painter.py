@@ -66,15 +66,23 @@ def pinpoints(canvas: Canvas) -> None:
 
 
 def scorch(canvas: Canvas) -> None:
-    """Dark, dry tissue, mostly on the margin, which is easily taken for a shadow or a hole."""
+    """Nearly black, dry tissue. Only its reddish cast and ragged edge tell it from a shadow."""
     rng = canvas.rng
-    radius = canvas.span * log_uniform(rng, 0.04, 0.2)
-    points = canvas.points(int(rng.integers(1, 4)), on_edge=rng.random() < 0.7)
-    distance = canvas.distance(points, radius, 0.2)
+    radius = canvas.span * log_uniform(rng, 0.04, 0.3)
+    points = canvas.points(int(rng.integers(1, 4)), on_edge=rng.random() < 0.6)
+    distance = canvas.distance(points, radius, rng.uniform(0.12, 0.3))
     if rng.random() < 0.4:
         canvas.yellow(ramp(distance, rng.uniform(1.1, 1.4), 0.9) * rng.uniform(0.3, 0.9))
-    colour = _pick(rng, [(52, 30, 18), (64, 38, 24), DARK[0], DARK[2]])
-    canvas.coat(ramp(distance, 1 + 1 / radius, 1 - 1 / radius) * rng.uniform(0.9, 1), colour)
+    red = log_uniform(rng, 22, 85)
+    green = red * rng.uniform(0.5, 0.78)
+    canvas.coat(
+        ramp(distance, 1 + 1 / radius, 1 - 1 / radius), (red, green, green * rng.uniform(0.5, 1))
+    )
+    if rng.random() < 0.4:  # dry tissue buckles, and its ridges catch the light
+        ridges = ramp(clouds(rng, canvas.shape, max(radius / 4, 2)), 0.3, 2) * ramp(
+            distance, 0.9, 0.6
+        )
+        canvas.coat(ridges * rng.uniform(0.2, 0.7), _pick(rng, BROWN))
 
 
 def blight(canvas: Canvas) -> None:
@@ -200,15 +208,15 @@ def stain(canvas: Canvas) -> None:
 
 
 SYMPTOMS: dict[Symptom, float] = {
-    spots: 0.21,
+    spots: 0.19,
     pinpoints: 0.09,
-    scorch: 0.04,
-    blight: 0.09,
+    scorch: 0.08,
+    blight: 0.08,
     chlorotic_spots: 0.09,
     powder: 0.15,
     mosaic: 0.11,
     smudges: 0.08,
-    crinkle: 0.10,
+    crinkle: 0.09,
     trails: 0.015,
     stain: 0.025,
 }

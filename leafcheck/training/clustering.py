@@ -20,7 +20,7 @@ from leafcheck.frames.bands import in_order
 from leafcheck.frames.options import ReadOptions
 from leafcheck.inspection.collecting import Sample, SetAside
 from leafcheck.inspection.evidence import cut_out
-from leafcheck.inspection.finding import Sighting
+from leafcheck.inspection.sighting import Sighting
 from leafcheck.training import lesion_maps, published, published_networks
 from leafcheck.training.leaves import check_size, digest, read_leaves
 from leafcheck.training.lesion_maps import CutOut
@@ -30,6 +30,7 @@ from leafcheck.training.run import Recipe, Run
 MAPS = published_networks.CLU_AE_FILTERS[-1]
 ALL, AUTOMATIC, PICKED = "all 64 maps", "automatic", "picked"
 _STARTS = 20
+_COLOUR_WEIGHT = 30  # the paper does not give its loss; chosen on coffee's train folder
 _RATIO_SCALE = 64  # NIR over R is near 1 after exposure, and must fit in 8 bits
 
 
@@ -96,7 +97,8 @@ class ClusterJob:
         ]
         if {one.choice for one in partitions} != set(features):
             raise LeafcheckError(
-                "the leaves differ too little in these maps for that many clusters; lower --k or pick others"
+                "the leaves differ too little in these maps for that many clusters; "
+                "lower --k or pick others"
             )
         return Clustering(self.leaves, labels, codes, maps, partitions, history)
 
@@ -142,7 +144,9 @@ def plan_clustering(
     network = published_networks.clu_ae(pictures[0].shape[2])
     return ClusterJob(
         run,
-        published.published_course(network, training, validation, seed, batch=8),
+        published.published_course(
+            network, training, validation, seed, batch=8, colour_weight=_COLOUR_WEIGHT
+        ),
         network,
         folder,
         leaves,

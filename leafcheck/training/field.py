@@ -13,8 +13,9 @@ from leafcheck.inspection.preprocessing import SIZE_STEP
 from leafcheck.training.field_loss import field_loss
 from leafcheck.training.field_network import FieldAutoencoder
 from leafcheck.training.loop import Course, as_batch, device, mixed_precision
+from leafcheck.training.material import Material, Specimen
 from leafcheck.training.run import Recipe
-from leafcheck.training.scenes import Lesson, Material, Specimen, compose
+from leafcheck.training.scenes import Lesson, compose
 
 BATCH = 16
 _ENCODER_RATE, _DECODER_RATE = (

@@ -48,12 +48,14 @@ class FieldAutoencoder(nn.Module):
         trunk: Any = timm.create_model(ENCODER, pretrained=imagenet, in_chans=bands)
         with torch.no_grad():
             trunk.conv_stem.weight /= _IMAGENET_SPREAD  # batch norm takes care of the mean
-        self.encoder = nn.ModuleList([
-            nn.Sequential(trunk.conv_stem, trunk.bn1, trunk.blocks[0]),
-            trunk.blocks[1],
-            trunk.blocks[2],
-            trunk.blocks[3][:4],
-        ])  # fmt: skip
+        self.encoder = nn.ModuleList(
+            [
+                nn.Sequential(trunk.conv_stem, trunk.bn1, trunk.blocks[0]),
+                trunk.blocks[1],
+                trunk.blocks[2],
+                trunk.blocks[3][:4],
+            ]
+        )
         self.context = nn.Sequential(nn.Conv2d(128, 128, 1), nn.ReLU(), nn.Conv2d(128, 128, 1))
         self.decoder = nn.ModuleList([_Up(128, 96, 96), _Up(96, 64, 48), _Up(48, 32, 32)])
         self.head = nn.Conv2d(32, CORRECTION + bands, 1)

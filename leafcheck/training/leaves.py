@@ -8,8 +8,8 @@ from leafcheck.errors import LeafcheckError
 from leafcheck.frames.captures import find_captures
 from leafcheck.frames.options import ReadOptions
 from leafcheck.inspection.collecting import Collector, Sample, SetAside, Taken, shortage
-from leafcheck.inspection.finding import Sighting
 from leafcheck.inspection.model import load_model
+from leafcheck.inspection.sighting import Sighting
 
 FEWEST_LEAVES = 12  # leaves three parts of a split with something to measure
 

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.random import Generator
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 
 from leafcheck.arrays import Array, resize
@@ -22,8 +23,9 @@ from leafcheck.synthetic.painter import paint
 
 # Chosen on coffee's train folder and on patches painted on rgbn/calibrate.
 _CHOSEN = 24
-_PAINTINGS = 1500
-_CELLS_PER_PAINTING = 12
+_PAINTINGS = 1200
+_CELLS_PER_PAINTING = 8
+_REFITS, _CLEAN_SHARE = 3, 0.88
 _PEAK_SHARES = (0.02, 0.1)
 
 
@@ -47,34 +49,43 @@ def choose(
             hit = resize(lesion, grid)[insides[at]] > 0.2
             if hit.mean() < 0.5:  # or the leaf's usual value would be the lesion's
                 marked.append(rng.permutation(_cells(code, insides[at])[hit])[:_CELLS_PER_PAINTING])
-    lesion_cells, every_cell = np.concatenate(marked), np.concatenate(cells)
+    every_cell = np.concatenate(cells)
     spread = every_cell.std(axis=0) + 0.05 * every_cell.std() + 1e-9
-    samples = (
-        np.concatenate([lesion_cells, rng.permutation(every_cell)[: 3 * len(lesion_cells)]])
-        / spread
-    )
-    is_lesion = np.arange(len(samples)) < len(lesion_cells)
-
-    forest = ExtraTreesClassifier(40, min_samples_leaf=10, random_state=seed).fit(
-        samples, is_lesion
-    )
-    chosen = np.sort(np.argsort(-forest.feature_importances_)[:_CHOSEN])
-    joiner = MLPClassifier(
-        (64,), max_iter=40, alpha=0.01, learning_rate_init=0.003, random_state=seed
-    )
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # stopping early keeps it general
-        joiner.fit(samples[:, chosen], is_lesion)
-    chances = (
-        joiner.predict_proba((one / spread)[:, chosen])[:, 1].clip(1e-4, 1 - 1e-4) for one in cells
-    )
+    chosen, logits = _lesion_logits(rng, np.concatenate(marked) / spread, every_cell / spread, seed)
+    by_leaf = np.split(logits, np.cumsum([len(one) for one in cells])[:-1])
     peaks = np.array(
-        [
-            [worst(np.log(one / (1 - one)), share, 1, len(one)) for share in _PEAK_SHARES]
-            for one in chances
-        ]
+        [[worst(one, share, 1, len(one)) for share in _PEAK_SHARES] for one in by_leaf]
     )
     return chosen.tolist(), (peaks - peaks.mean(axis=0)) / (peaks.std(axis=0) + 1e-9)
+
+
+def _lesion_logits(rng: Generator, painted: Array, real: Array, seed: int) -> tuple[Array, Array]:
+    """The maps that best tell `painted` cells from `real` ones, and how painted each looks.
+
+    Real cells include real lesions, which would teach the classifier to pass them. So it is fitted
+    again and again without the cells that it suspects most.
+    """
+    is_painted = np.arange(3 * len(painted)) < len(painted)
+
+    def samples(clean: Array) -> Array:
+        return np.concatenate([painted, rng.choice(clean, 2 * len(painted))])
+
+    forest = ExtraTreesClassifier(30, min_samples_leaf=20, random_state=seed).fit(
+        samples(real), is_painted
+    )
+    chosen = np.sort(np.argsort(-forest.feature_importances_)[:_CHOSEN])
+    painted, real = painted[:, chosen], real[:, chosen]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # stopping early keeps it general
+        logits = LogisticRegression(C=0.1).fit(samples(real), is_painted).decision_function(real)
+        for _ in range(_REFITS):
+            joiner = MLPClassifier(
+                (48,), max_iter=15, alpha=0.3, learning_rate_init=0.003, random_state=seed
+            )
+            joiner.fit(samples(real[logits <= np.quantile(logits, _CLEAN_SHARE)]), is_painted)
+            chance = joiner.predict_proba(real)[:, 1].clip(1e-5, 1 - 1e-5)
+            logits = np.log(chance / (1 - chance))
+    return chosen, logits
 
 
 def _cells(code: Array, inside: Array) -> Array:

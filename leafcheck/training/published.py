@@ -9,10 +9,9 @@ import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor
-from torch.nn.functional import mse_loss
 
 from leafcheck.arrays import Array
-from leafcheck.training.loop import Course, as_batch, mixed_precision
+from leafcheck.training.loop import Course, as_batch, device, mixed_precision
 from leafcheck.training.published_networks import Autoencoder
 
 Item = TypeVar("Item")
@@ -53,18 +52,26 @@ def published_course(
     validation: Sequence[Array],
     seed: int,
     batch: int,
+    *,
+    colour_weight: float = 0,
 ) -> Course:
+    """The loss is the mean squared error. `colour_weight` adds that much more of its part that
+    is not brightness, which the outline would otherwise drown."""
     rng = np.random.default_rng(seed)
     copies = [augment(rng, training[at % len(training)]) for at in range(len(training), _SAMPLES)]
     samples = np.stack([*training, *copies])
 
-    network.start_at(torch.from_numpy(samples.mean(axis=(0, 1, 2)) / 255))
+    mean = torch.from_numpy(samples.mean(axis=(0, 1, 2)) / 255).float()
+    network.start_at(mean)
+    usual = (mean / mean.norm()).view(1, -1, 1, 1).to(device())
 
     def loss_on(pictures: Array) -> Tensor:
         inputs = as_batch(pictures)
         with mixed_precision():
             rebuilt = network(inputs)
-        return mse_loss(rebuilt.float(), inputs)
+        error: Tensor = rebuilt.float() - inputs
+        off_colour: Tensor = error - (error * usual).sum(dim=1, keepdim=True) * usual
+        return error.square().mean() + colour_weight * off_colour.square().mean()
 
     def losses(rng: Generator, _: int) -> Iterator[Tensor]:
         order = rng.permutation(len(samples))

@@ -14,16 +14,16 @@ from leafcheck.frames.options import ReadOptions
 from leafcheck.inspection import preprocessing
 from leafcheck.inspection.collecting import Sample, SetAside, Taken
 from leafcheck.inspection.evidence import cut_out
-from leafcheck.inspection.finding import Sighting
 from leafcheck.inspection.model import load_weights
+from leafcheck.inspection.sighting import Sighting
 from leafcheck.synthetic.painter import paint
 from leafcheck.training import published, published_networks
 from leafcheck.training.field import field_course
 from leafcheck.training.field_network import CORRECTION, FieldAutoencoder
 from leafcheck.training.leaves import check_size, digest, read_leaves
 from leafcheck.training.loop import Course, OnStep, as_batch, fit
+from leafcheck.training.material import LEAF_VALUE, Material, Specimen
 from leafcheck.training.run import Recipe, Run
-from leafcheck.training.scenes import LEAF_VALUE, Material, Specimen
 
 FIELD_SIZE, FIELD_EPOCHS = 256, 12
 _FIELD_STEPS = 50

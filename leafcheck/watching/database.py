@@ -52,7 +52,8 @@ def explained(path: Path) -> Iterator[None]:
     except sqlite3.Error as error:
         if "full" in str(error) or "I/O" in str(error):
             raise LogError(
-                f"cannot write the scan log {path}: the disk is full or failing; what it holds is intact"
+                f"cannot write the scan log {path}: the disk is full or failing; "
+                "what it holds is intact"
             ) from error
         raise LogError(f"cannot use the scan log {path}: {error}") from error
 
@@ -79,7 +80,8 @@ def connect(path: Path, *, write: bool) -> sqlite3.Connection:
 
 def _prepare(database: sqlite3.Connection, path: Path, *, write: bool) -> None:
     application, version, tables = database.execute(
-        "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+        "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, "
+        "pragma_user_version"
     ).fetchone()
     if tables and application != _APPLICATION:
         raise LogError(f"{path} is not a leafcheck scan log")

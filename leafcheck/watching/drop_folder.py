@@ -78,7 +78,7 @@ class DropFolder:
         return 0 if self._queue else max(self._next_poll - time.monotonic(), 0.01)
 
     def step(self, tag: Callable[[], str | None]) -> Iterator[Entry]:
-        """Look once, and judge a batch of what is ready. Without a tag, the subfolder is the tag."""
+        """Look once, and judge a batch of what is ready. With no tag, the subfolder is one."""
         if (started := time.monotonic()) >= self._next_poll:
             found = self._poller.poll()
             self._queue.update(dict.fromkeys(found))
@@ -249,7 +249,7 @@ class DropFolder:
             yield entry
 
     def _give_up(self, job: _Job, tag: str | None) -> Iterator[Entry]:
-        """Log what has stayed incomplete. It is still watched, and its verdict replaces the error."""
+        """Log what has stayed incomplete. A later verdict still replaces the error."""
         if job.identity not in self._tried or not self._is_overdue(job):
             return
         state, result, logged = self._tried[job.identity]

@@ -19,11 +19,14 @@ _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _AGO = re.compile(
     r"(\d+(?:\.\d+)?) ?(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)( ago)?"
 )
-_CHOSEN = "time >= :since AND (:tag IS NULL OR tag = :tag OR substr(tag, 1, length(:tag) + 1) = :tag || '/')"
+_CHOSEN = (
+    "time >= :since AND (:tag IS NULL OR tag = :tag OR substr(tag, 1, "
+    "length(:tag) + 1) = :tag || '/')"
+)
 
 
 def parse_since(text: str) -> float:
-    """Seconds since 1970 for "90m", "7d", "today", or a date or time, local unless it has a zone."""
+    """Seconds since 1970 for "90m", "7d", "today", or a date or time, local unless zoned."""
     word = text.strip().lower()
     if match := _AGO.fullmatch(word):
         return time.time() - float(match[1]) * _UNITS[match[2][0]]
@@ -34,7 +37,8 @@ def parse_since(text: str) -> float:
         return datetime.fromisoformat(word.upper().replace("Z", "+00:00")).timestamp()
     except (ValueError, OverflowError):
         raise LeafcheckError(
-            f"--since cannot read '{text}': use 90m, 12h, 7d, today, or 2027-05-31 with an optional time"
+            f"--since cannot read '{text}': use 90m, 12h, 7d, today, "
+            "or 2027-05-31 with an optional time"
         ) from None
 
 
@@ -94,14 +98,16 @@ class History:
         for number, seconds, tag, record in self._rows(
             f"SELECT id, time, tag, record FROM scans WHERE {{chosen}}{where} ORDER BY id"
         ):
-            yield f'{{"id": {number}, "time": "{timestamp(seconds)}", "tag": {json.dumps(tag)}, {record[1:]}'
+            own = f'"id": {number}, "time": "{timestamp(seconds)}", "tag": {json.dumps(tag)}'
+            yield f"{{{own}, {record[1:]}"
 
     def by_tag(self) -> tuple[dict[str | None, Group], Group]:
         """Each tag's figures, and those of all together."""
         groups: dict[str | None, Group] = defaultdict(Group)
         everything = Group()
         for tag, verdict, frames, severity, first, last in self._rows(
-            "SELECT tag, verdict, count(*), total(severity), min(time), max(time) FROM scans WHERE {chosen} GROUP BY 1, 2"
+            "SELECT tag, verdict, count(*), total(severity), min(time), "
+            "max(time) FROM scans WHERE {chosen} GROUP BY 1, 2"
         ):
             for group in (groups[tag], everything):
                 group.counts[Verdict(verdict)] += frames
@@ -112,22 +118,27 @@ class History:
     def incidence_over_time(self, step: float) -> list[tuple[float, int, int]]:
         """The start of each period of `step` seconds, its diseased frames and its judged ones."""
         query = (
-            "SELECT CAST((time + :zone) / :step AS INT) * :step - :zone, sum(verdict = 'diseased'), count(*) FROM scans "
+            "SELECT CAST((time + :zone) / :step AS INT) * :step - :zone, "
+            "sum(verdict = 'diseased'), count(*) FROM scans "
             "WHERE {chosen} AND verdict IN ('healthy', 'diseased') GROUP BY 1 ORDER BY 1"
         )
         return list(self._rows(query, step=step, zone=time.localtime().tm_gmtoff))
 
     def positions(self) -> list[tuple[float, float, bool]]:
         """Latitude, longitude and whether diseased, for each judged frame that has them."""
-        return list(self._rows(
-            "SELECT latitude, longitude, verdict = 'diseased' FROM scans "
-            "WHERE {chosen} AND latitude IS NOT NULL AND verdict IN ('healthy', 'diseased')"
-        ))  # fmt: skip
+        return list(
+            self._rows(
+                "SELECT latitude, longitude, verdict = 'diseased' FROM scans "
+                "WHERE {chosen} AND latitude IS NOT NULL AND verdict IN ('healthy', 'diseased')"
+            )
+        )
 
     def worst(self, most: int) -> list[Worst]:
         query = (
-            "SELECT time, source, tag, score, severity, (SELECT jpeg FROM pictures WHERE scan = id) FROM scans WHERE id IN "
-            "(SELECT id FROM scans WHERE {chosen} AND verdict = 'diseased' ORDER BY severity DESC, score DESC LIMIT :most) "
+            "SELECT time, source, tag, score, severity, "
+            "(SELECT jpeg FROM pictures WHERE scan = id) FROM scans WHERE id IN "
+            "(SELECT id FROM scans WHERE {chosen} AND verdict = 'diseased' ORDER BY severity "
+            "DESC, score DESC LIMIT :most) "
             "ORDER BY severity DESC, score DESC"
         )
         return [Worst(*row) for row in self._rows(query, most=most)]

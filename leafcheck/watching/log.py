@@ -76,11 +76,20 @@ class ScanLog:
                 return None
             latitude, longitude, _ = result.position or (None, None, None)
             row = (
-                awaited[0] if awaited else replacing, now, printable(result.source), tag and printable(tag),
-                result.verdict.value, result.score, result.severity, latitude, longitude,
-                printable(result.model), result.profile and printable(result.profile),
-                key if result.incomplete else None, record,
-            )  # fmt: skip
+                awaited[0] if awaited else replacing,
+                now,
+                printable(result.source),
+                tag and printable(tag),
+                result.verdict.value,
+                result.score,
+                result.severity,
+                latitude,
+                longitude,
+                printable(result.model),
+                result.profile and printable(result.profile),
+                key if result.incomplete else None,
+                record,
+            )
             scan = (
                 database.execute(
                     f"REPLACE INTO scans VALUES ({','.join('?' * len(row))})", row

@@ -236,7 +236,8 @@ def main(data: Path, peers: Path | None = None, model: Path | None = None):
         masks(bench, profiles["coffee"])
         scenes = [result.verdict for result in bench.scanner.scan_all(data / "not_leaf")]
         print(
-            f"scenes judged as a leaf: {scenes.count('healthy') + scenes.count('diseased')} of {len(scenes)}"
+            f"scenes judged as a leaf: {scenes.count('healthy') + scenes.count('diseased')} of "
+            f"{len(scenes)}"
         )
         steadiness(bench, profiles)
         multispectral(bench)

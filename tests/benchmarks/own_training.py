@@ -12,6 +12,7 @@ import shutil
 from pathlib import Path
 
 import typer
+
 from study import cli, trained
 
 
@@ -36,7 +37,8 @@ def main(data: Path, out: Path, crops: list[str]):
             print(
                 crop,
                 label,
-                f"AUROC {report['auroc']:.3f}, found {report['found']}/{report['diseased']}, flagged {report['flagged']}/{report['healthy']}",
+                f"AUROC {report['auroc']:.3f}, found {report['found']}/{report['diseased']}, "
+                f"flagged {report['flagged']}/{report['healthy']}",
                 flush=True,
             )
 

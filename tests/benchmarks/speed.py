@@ -16,12 +16,12 @@ import cv2
 import numpy as np
 import tifffile
 import typer
-from timing import LEAFCHECK, command_seconds, fill, peak_megabytes, seconds
 
 from leafcheck import Scanner, calibrate
 from leafcheck.display.pictures import snapshot
 from leafcheck.synthetic.leaves import render_leaf
 from leafcheck.watching.log import ScanLog
+from timing import LEAFCHECK, command_seconds, fill, peak_megabytes, seconds
 
 IMPORTS = "import numpy, cv2, onnxruntime, typer, rich.console"
 
@@ -59,6 +59,21 @@ def against_peers(peers, scan, calibration):
     print(f"fitting patchcore: {fit:.0f} s, {fit / calibration:.0f} times calibrate")
 
 
+def other_interfaces(data, scratch, photos):
+    scanner = Scanner()
+    batch = partial(each_in_a_batch, scratch, count=300)
+    for label, taken in {
+        "Python, one at a time": seconds(lambda: list(map(scanner.scan, photos)), 3) / len(photos),
+        "with --save": batch(photos, "--save", scratch / "saved"),
+        "a 500 px field photo": batch(sorted(data.glob("leaves/bean/test/*/*.jpg"))),
+        "a four-band TIFF": batch(sorted(data.glob("rgbn/test/*/*.tif")), "--profile", "none"),
+    }.items():
+        print(f"{label}: {taken * 1000:.2f} ms")
+    for count in (500, 10_000):
+        peak = peak_megabytes([*LEAFCHECK, "scan", fill(scratch / "many", photos, count), "--json"])
+        print(f"peak memory over {count} files: {peak:.0f} MB")
+
+
 def large_frames(data, scratch):
     scanner = Scanner(profile="none")
     bean = cv2.imread(str(sorted((data / "leaves/bean/calibrate/healthy").iterdir())[1]))
@@ -86,11 +101,14 @@ def large_frames(data, scratch):
     ):
         ours, plain = seconds(partial(scanner.scan, path)), seconds(partial(decode, path))
         print(
-            f"{label}: {ours * 1000:.1f} ms, {ours / plain:.2f} times a plain decode ({scanner.scan(path).verdict})"
+            f"{label}: {ours * 1000:.1f} ms, {ours / plain:.2f} times a plain decode "
+            f"({scanner.scan(path).verdict})"
         )
     batch = fill(scratch / "large", [scratch / "large.jpg"], 12)
     print(
-        f"peak memory at 12 megapixels: {peak_megabytes([*LEAFCHECK, 'scan', scratch / 'large.jpg']):.0f} MB for one, {peak_megabytes([*LEAFCHECK, 'scan', batch]):.0f} MB for a batch"
+        "peak memory at 12 megapixels: "
+        f"{peak_megabytes([*LEAFCHECK, 'scan', scratch / 'large.jpg']):.0f} MB for one, "
+        f"{peak_megabytes([*LEAFCHECK, 'scan', batch]):.0f} MB for a batch"
     )
 
 
@@ -100,16 +118,20 @@ def reports(scratch, photo):
         log.add(Scanner().scan(photo), "house")
     with closing(sqlite3.connect(path)) as database, database:
         database.execute(
-            "WITH RECURSIVE n(i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM n WHERE i < 100000) INSERT INTO scans "
-            "SELECT i, time - i * 20, source, tag || (i % 40), iif(i % 7, 'healthy', 'diseased'), score, i % 90, "
-            "52 + i % 300 * 1e-5, 4 + i / 300 * 1e-5, model, profile, NULL, record FROM n, scans WHERE id = 1"
+            "WITH RECURSIVE n(i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM n WHERE i < 100000) "
+            "INSERT INTO scans "
+            "SELECT i, time - i * 20, source, tag || (i % 40), iif(i % 7, 'healthy', "
+            "'diseased'), score, i % 90, "
+            "52 + i % 300 * 1e-5, 4 + i / 300 * 1e-5, model, profile, NULL, record FROM n, "
+            "scans WHERE id = 1"
         )
         database.execute(
             "INSERT INTO pictures SELECT id, jpeg FROM scans, pictures WHERE scan = 1 AND id > 1"
         )
     for options in ([], ["--json"], ["--csv"], ["--html", scratch / "page.html"]):
         print(
-            f"report {''.join(options[:1])} on 100,000 entries: {command_seconds([*LEAFCHECK, 'report', '--log', path, *options], 1):.2f} s"
+            f"report {''.join(options[:1])} on 100,000 entries: "
+            f"{command_seconds([*LEAFCHECK, 'report', '--log', path, *options], 1):.2f} s"
         )
 
 
@@ -122,7 +144,8 @@ def main(data: Path, peers: Path | None = None):
         calibration = command_seconds([*LEAFCHECK, "calibrate", "--healthy-dir", healthy])
         scan = each_in_a_batch(scratch, photos)
         print(
-            f"calibrate on 50 leaves: {calibration:.2f} s; a 256 px JPEG in a batch: {scan * 1000:.2f} ms"
+            f"calibrate on 50 leaves: {calibration:.2f} s; a 256 px JPEG in a batch: "
+            f"{scan * 1000:.2f} ms"
         )
         if peers:
             against_peers(peers, scan, calibration)
@@ -130,27 +153,11 @@ def main(data: Path, peers: Path | None = None):
             [*LEAFCHECK, "scan", photos[0]], 15, FORCE_COLOR="1", COLORTERM="truecolor"
         )
         print(
-            f"a cold scan: {cold * 1000:.0f} ms, {cold / command_seconds([sys.executable, '-c', IMPORTS], 15):.2f} times the bare imports"
+            f"a cold scan: {cold * 1000:.0f} ms, "
+            f"{cold / command_seconds([sys.executable, '-c', IMPORTS], 15):.2f} times the bare "
+            "imports"
         )
-        scanner = Scanner()
-        print(
-            f"Python, one at a time: {seconds(lambda: [scanner.scan(path) for path in photos], 3) / len(photos) * 1000:.2f} ms"
-        )
-        print(
-            f"with --save: {each_in_a_batch(scratch, photos, '--save', scratch / 'saved', count=300) * 1000:.2f} ms"
-        )
-        field_photos = sorted(data.glob("leaves/bean/test/*/*.jpg"))
-        print(
-            f"a 500 px field photo in a batch: {each_in_a_batch(scratch, field_photos, count=300) * 1000:.2f} ms"
-        )
-        stacks = sorted(data.glob("rgbn/test/*/*.tif"))
-        print(
-            f"a 256 px four-band TIFF in a batch: {each_in_a_batch(scratch, stacks, '--profile', 'none', count=300) * 1000:.2f} ms"
-        )
-        for count in (500, 10_000):
-            print(
-                f"peak memory over {count} files: {peak_megabytes([*LEAFCHECK, 'scan', fill(scratch / 'many', photos, count), '--json']):.0f} MB"
-            )
+        other_interfaces(data, scratch, photos)
         large_frames(data, scratch)
         reports(scratch, photos[0])
         (scratch / "500").mkdir()

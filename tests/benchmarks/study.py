@@ -1,6 +1,6 @@
 """Repeat the published study on coffee and rgbn, for docs/study.md. Run it again to resume.
 
-python tests/benchmarks/study.py DATA OUT [--size 96] [--epochs 20] [--only coffee]
+python tests/benchmarks/study.py DATA OUT [--size 128] [--epochs 12] [--only coffee]
 """
 
 import csv
@@ -13,11 +13,11 @@ from pathlib import Path
 
 import numpy as np
 import typer
-from timing import LEAFCHECK, seconds
 
 from leafcheck import Scanner
 from leafcheck.choices import Device, Precision
 from leafcheck.inspection.model import load_model
+from timing import LEAFCHECK, seconds
 
 ARCHITECTURES = ["S3", "S5", "M3", "M5", "B3"]
 # Healthy leaves to train on, and the labelled folder.
@@ -59,7 +59,7 @@ def int8_speed_up(path):
     return f"float {slow * 1000:.1f} ms, int8 {fast * 1000:.1f} ms"
 
 
-def main(data: Path, out: Path, size: int = 96, epochs: int = 20, only: str = ""):
+def main(data: Path, out: Path, size: int = 128, epochs: int = 12, only: str = ""):
     os.environ["LEAFCHECK_HOME"] = str(out)
     for name in [only] if only else SETS:
         healthy, test = (data / folder for folder in SETS[name])

@@ -9,10 +9,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from timing import LEAFCHECK, cpu_seconds, fill, resident_megabytes
-
 from leafcheck.display.pictures import encode
 from leafcheck.synthetic.leaves import render_leaf
+from timing import LEAFCHECK, cpu_seconds, fill, resident_megabytes
 
 IDLE_SECONDS = 30
 OLD_FILES, BATCH = 50_000, 1000
@@ -57,7 +56,8 @@ def main():
                 if first + BATCH in (BATCH, 20_000, OLD_FILES):
                     each = (time.perf_counter() - started) / (first + BATCH)
                     print(
-                        f"after {first + BATCH} frames: {resident_megabytes(process.pid):.0f} MB, {each * 1000:.1f} ms a frame"
+                        f"after {first + BATCH} frames: {resident_megabytes(process.pid):.0f} MB, "
+                        f"{each * 1000:.1f} ms a frame"
                     )
             idle_and_latency(process, folder, originals[0].read_bytes(), f"{OLD_FILES} old files")
             process.terminate()

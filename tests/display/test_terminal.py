@@ -44,9 +44,12 @@ def results(scanner):
 
 
 @given(
-    which=st.integers(0, 4), width=st.integers(80, 200), height=st.integers(24, 60),
-    colours=st.sampled_from(["truecolor", "256", "standard", None]), source=st.text(max_size=200),
-)  # fmt: skip
+    which=st.integers(0, 4),
+    width=st.integers(80, 200),
+    height=st.integers(24, 60),
+    colours=st.sampled_from(["truecolor", "256", "standard", None]),
+    source=st.text(max_size=200),
+)
 def test_a_frame_fits_the_screen_whatever_it_is_called(
     results, which, width, height, colours, source
 ):

@@ -62,7 +62,9 @@ NAMERS = [
         "planarconfig": "separate",
         "extratags": [
             xmp(
-                BandName=f"<rdf:Seq>{''.join(f'<rdf:li>{name}</rdf:li>' for name in names)}</rdf:Seq>"
+                BandName=(
+                    f"<rdf:Seq>{''.join(f'<rdf:li>{name}</rdf:li>' for name in names)}</rdf:Seq>"
+                )
             )
         ],
     },

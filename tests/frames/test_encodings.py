@@ -37,17 +37,24 @@ def write(path, pixels, layout, **options):
 
 @settings(max_examples=120)
 @given(
-    leaf=st.builds(lambda make, seed, bands: make(seed, bands), st.sampled_from([healthy_leaf, diseased_leaf]), st.integers(0, 9), st.sampled_from([3, 4])),
+    leaf=st.builds(
+        lambda make, seed, bands: make(seed, bands),
+        st.sampled_from([healthy_leaf, diseased_leaf]),
+        st.integers(0, 9),
+        st.sampled_from([3, 4]),
+    ),
     depth=st.sampled_from(list(DEPTHS)),
     layout=st.sampled_from(["interleaved", "grey samples", "planar", "pages", "ome"]),
-    options=st.fixed_dictionaries({
-        "compression": st.sampled_from([None, "lzw", "zlib", "packbits", "zstd"]),
-        "byteorder": st.sampled_from("<>"),
-        "bigtiff": st.booleans(),
-        "tile": st.sampled_from([None, (64, 80)]),
-    }),
+    options=st.fixed_dictionaries(
+        {
+            "compression": st.sampled_from([None, "lzw", "zlib", "packbits", "zstd"]),
+            "byteorder": st.sampled_from("<>"),
+            "bigtiff": st.booleans(),
+            "tile": st.sampled_from([None, (64, 80)]),
+        }
+    ),
     name=st.sampled_from(["leaf.tif", "LEAF.TIFF"]),
-)  # fmt: skip
+)
 def test_every_encoding_gets_the_same_verdict_and_score(
     scanner, tmp_path, leaf, depth, layout, options, name
 ):

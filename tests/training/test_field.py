@@ -13,7 +13,8 @@ from support import assert_refused, diseased_leaf, healthy_leaf, run, save
 @settings(max_examples=150)
 @given(seed=st.integers(0, 10**6), bands=st.sampled_from([3, 4, 6]))
 def test_every_lesson_is_well_formed(seed, bands):
-    from leafcheck.training.scenes import Material, Specimen, compose
+    from leafcheck.training.material import Material, Specimen
+    from leafcheck.training.scenes import compose
 
     pixels, leaf, _ = render_leaf(seed % 3, side=128)
     specimens = [Specimen(np.dstack([pixels, pixels])[..., :bands].copy(), (leaf > 0.5) * 128)]
@@ -91,7 +92,7 @@ def test_cluster_finds_lesions_where_all_the_maps_find_shape(tmp_path):
         "--size",
         64,
         "--epochs",
-        4,
+        12,
         "--k",
         "2-3",
         "--maps",

@@ -51,7 +51,8 @@ def command(index: str, settings: CameraSettings) -> list[str]:
         source = ["nvarguscamerasrc", f"sensor-id={index}"]
         if settings.exposure:
             source += [
-                f'exposuretimerange="{(nanoseconds := round(settings.exposure * 1e6))} {nanoseconds}"',
+                f'exposuretimerange="{(nanoseconds := round(settings.exposure * 1e6))} '
+                f'{nanoseconds}"',
                 "aelock=true",
             ]
         if settings.exposure or settings.gain:
@@ -62,11 +63,16 @@ def command(index: str, settings: CameraSettings) -> list[str]:
         if kelvin := settings.kelvin:
             nearest = min(_JETSON_PRESETS, key=lambda preset: abs(preset - kelvin))
             source += [f"wbmode={_JETSON_PRESETS[nearest]}", "awblock=true"]
-        mode = f"video/x-raw(memory:NVMM),width={_JETSON_SIZE[0]},height={_JETSON_SIZE[1]},framerate={_RATE}/1"
-        rest = f"! {mode} ! nvvidconv ! video/x-raw,format=I420 ! jpegenc quality={_QUALITY} ! fdsink fd=1"
+        width, height = _JETSON_SIZE
+        mode = f"video/x-raw(memory:NVMM),width={width},height={height},framerate={_RATE}/1"
+        rest = (
+            f"! {mode} ! nvvidconv ! video/x-raw,format=I420 ! jpegenc quality={_QUALITY} ! "
+            "fdsink fd=1"
+        )
         return [program, "-q", *source, *rest.split()]
     raise CameraError(
-        "a CSI camera needs rpicam-vid on a Pi (apt install rpicam-apps), or gst-launch-1.0 on a Jetson"
+        "a CSI camera needs rpicam-vid on a Pi (apt install rpicam-apps), "
+        "or gst-launch-1.0 on a Jetson"
     )
 
 

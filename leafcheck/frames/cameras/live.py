@@ -75,7 +75,7 @@ def live_frames(
     stop: threading.Event,
     on_trouble: Callable[[str], None],
 ) -> Iterator[tuple[float, Frame]]:
-    """Seconds and frames until `stop` is set or a video ends. `on_trouble` hears of each failure."""
+    """Seconds and frames until `stop` is set or a video ends. `on_trouble` hears of failures."""
     if source.kind == Kind.VIDEO:
         for seconds, picture in video_pictures(source):
             if stop.is_set():
@@ -109,7 +109,8 @@ def live_frames(
                         yield taken, replace(_frame(decoded, source.name, options), captured=now)
                 elif failure or time.monotonic() > connection.last_seen + STALL_SECONDS:
                     on_trouble(
-                        f"{source.name}: {failure or f'no frame for {STALL_SECONDS:.0f} s'}; {feed.hint}"
+                        f"{source.name}: {failure or f'no frame for {STALL_SECONDS:.0f} s'}; "
+                        f"{feed.hint}"
                     )
                     break
         stop.wait(_RETRY_SECONDS)
