@@ -10,18 +10,20 @@ Array = NDArray[Any]
 Box = tuple[int, int, int, int]  # left, top, right, bottom; the last two are exclusive
 Size = tuple[int, int]  # width, height
 
-_AREA_CHANNELS = 4  # the most that OpenCV's area interpolation takes at once
+_AREA_CHANNELS = 4  # the most that OpenCV's area interpolation takes, but at whole ratios
+_BILINEAR_REACH = 1.26  # shrinking by less skips no pixel, and is several times quicker
 
 
 def resize(image: Array, size: Size) -> Array:
-    """Resample (H, W) or (H, W, bands) to `size`: averaging down, bilinear up."""
+    """Resample (H, W) or (H, W, bands) to `size`: by averaging, or bilinear."""
     height, width = image.shape[:2]
     if (width, height) == size:
         return image
-    if image.ndim == 3 and image.shape[2] > _AREA_CHANNELS:
+    whole_ratio = width % size[0] == 0 and height % size[1] == 0
+    if image.ndim == 3 and image.shape[2] > _AREA_CHANNELS and not whole_ratio:
         starts = range(0, image.shape[2], _AREA_CHANNELS)
         return np.dstack([resize(image[..., at : at + _AREA_CHANNELS], size) for at in starts])
-    shrinking = size[0] * size[1] < width * height
+    shrinking = width > _BILINEAR_REACH * size[0] or height > _BILINEAR_REACH * size[1]
     resized = cv2.resize(
         image, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
     )

@@ -129,6 +129,8 @@ def _scales(signals: dict[str, Array], score: Score, prior: Baseline | None) -> 
     """Put the signals on one footing, so that they share the false alarms."""
     scales = {name: _upper(values, 2) for name, values in signals.items()}
     if DEPARTURE in signals:
+        # Folds and deep shade give departures a long tail, and disease lies far beyond it anyway.
+        scales[DEPARTURE] = _upper(signals[DEPARTURE], 3)
         scales[COLOUR] = 1.3 * max(scales[COLOUR], float(np.quantile(signals[COLOUR], 0.95)), 1.5)
         if prior and score == Score.S_X:  # visible disease is plain, and needs little of the share
             scales[score] = max(scales[score], prior.threshold(score))

@@ -19,7 +19,7 @@ from leafcheck.inspection.result import Result
 from leafcheck.text import count, printable
 
 _LARGEST = (72, 64)  # pixels in one picture
-_SCALE_WIDTH = 25
+_SCALE_WIDTH = 26
 _PROMPT_LINES = 2  # the command above and the prompt below
 # For terminals of 16 colours, where the nearest match to a dim blue would be black.
 _BASIC_HEAT = np.array(

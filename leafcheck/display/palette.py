@@ -6,13 +6,13 @@ from leafcheck.arrays import Array
 from leafcheck.choices import Verdict
 
 # Heat is score over threshold. Below 1 it stays a dim blue; at 1 it jumps to orange.
-HOTTEST = 2.5
+HOTTEST = 2.0
 _STOPS = {
     0.0: (24, 44, 78),
     0.6: (30, 62, 110),
     0.98: (74, 112, 170),
     1.0: (226, 118, 38),
-    1.6: (252, 190, 50),
+    1.45: (252, 190, 50),
     HOTTEST: (255, 250, 200),
 }
 _LEVELS = np.linspace(0, HOTTEST, 256)

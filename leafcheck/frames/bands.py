@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 
 from leafcheck.errors import FrameError
 
@@ -30,6 +31,8 @@ _RANGES = {
     "NIR": (760, 840, 1100),
 }
 _WAVELENGTH = re.compile(r"(?<![\d.])(\d{3,4}(?:[.,]\d+)?|[012]\.\d+)(?![\d.])")
+_UNIT = re.compile(r"(?i) ?(nm|[uµμ]m|nanomet|micromet)")
+_BARE = re.compile(r"(?i)(band|channel|wavelength|[\s_:()-])*")
 
 
 def named(label: str) -> str | None:
@@ -43,11 +46,16 @@ def wavelength(label: str) -> float | None:
     match = _WAVELENGTH.search(label)
     if not match:
         return None
+    # Any other number in a label, as in "frame 512" or "IMG_0560", is no wavelength.
+    rest = label[: match.start()] + label[match.end() :]
+    if not (_BARE.fullmatch(rest) or _UNIT.match(label, match.end()) or named(rest)):
+        return None
     value = float(match[1].replace(",", "."))
     value = value * 1000 if value < 3 else value
     return value if 300 <= value <= 2500 else None
 
 
+@lru_cache(maxsize=256)
 def identify(label: str) -> str | None:
     """The band that `label` gives by name or by wavelength."""
     nanometres = wavelength(label)

@@ -1,11 +1,12 @@
 """Turn a capture's files, or an array, into a frame whose every band has a name."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from leafcheck.arrays import Array, resize, size_of
+from leafcheck.arrays import Array, halve, resize, size_of
 from leafcheck.errors import FrameError, IncompleteError
 from leafcheck.frames import bands, samples
 from leafcheck.frames.captures import Capture
@@ -15,6 +16,8 @@ from leafcheck.frames.metadata import Metadata
 from leafcheck.frames.naming import COLOUR, MICASENSE_ORDER, bands_of_camera, parse_name
 from leafcheck.frames.options import ReadOptions
 from leafcheck.frames.raster import MAX_BANDS, Raster, check_size
+
+_SMALLEST_REDUCED = 480  # shorter side of a capture as first looked at
 
 
 def read_frame(capture: Capture, options: ReadOptions) -> Frame:
@@ -141,21 +144,30 @@ def _join(capture: Capture, options: ReadOptions) -> Frame:
     names, assumed = _name(len(planes), tuple(labels) if known else (), options)
     kept = [at for at, name in enumerate(names) if name != bands.SKIP]
     size = size_of(planes[names.index("G") if "G" in names else 0])
-    stack = np.stack(_same_depth([resize(planes[at], size) for at in kept]))
+    full = small = _same_depth([resize(planes[at], size) for at in kept])
+    while min(small[0].shape) >= 2 * _SMALLEST_REDUCED:
+        small = [halve(plane) for plane in small]
+    depth = metadata[0].bit_depth or options.bit_depth
     response = _response([metadata[at] for at in kept])
     return Frame(
-        np.moveaxis(stack, 0, -1),
+        _stacked(small),
         tuple(names[at] for at in kept),
         size,
         capture.source,
         bands_assumed=assumed,
         linear=any(one.black is not None for one in metadata),
         separate_files=True,
-        full_scale=samples.full_scale(stack, metadata[0].bit_depth or options.bit_depth),
+        full_scale=samples.full_scale(_stacked(full) if depth else full[0], depth),
         response=response,
         captured=next((one.captured for one in metadata if one.captured), None),
         position=next((one.position for one in metadata if one.position), None),
+        decode_in_full=None if small is full else partial(_stacked, full),
     )
+
+
+def _stacked(planes: list[Array]) -> Array:
+    """(H, W, bands), with each band still in one piece."""
+    return np.moveaxis(np.stack(planes), 0, -1)
 
 
 def _read_part(path: Path, *, alone: bool) -> Raster:

@@ -20,6 +20,7 @@ from leafcheck.frames.tiff_tags import describe_tiff
 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # damage becomes a FrameError
 
+_ORIENTATION, _GDAL_NODATA = 274, 42113
 _READABLE = {
     PHOTOMETRIC.MINISBLACK,
     PHOTOMETRIC.MINISWHITE,
@@ -100,7 +101,7 @@ def read_tiff(file: BinaryIO) -> Raster:
         metadata = describe_tiff(tiff, pages, pixels.shape[2])
         if 8 < first.bitspersample < 16:
             metadata = replace(metadata, bit_depth=first.bitspersample)
-        pixels = upright(fill_gaps(pixels, _nodata(first)), first.tags.valueof("Orientation", 1))
+        pixels = upright(fill_gaps(pixels, _nodata(first)), first.tags.valueof(_ORIENTATION, 1))
         alpha = bool(first.extrasamples) and first.extrasamples[-1] != EXTRASAMPLE.UNSPECIFIED
         return Raster(pixels, size_of(pixels), metadata, may_hold_alpha=alpha)
 
@@ -125,5 +126,5 @@ def _decode(tiff: TiffFile, pages: list[TiffPage], bands: int) -> Array:
 
 
 def _nodata(page: TiffPage) -> float | None:
-    text: Any = page.tags.valueof("GDAL_NODATA")
+    text: Any = page.tags.valueof(_GDAL_NODATA)
     return None if text is None else float(text.replace(",", "."))

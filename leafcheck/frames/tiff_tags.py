@@ -1,5 +1,6 @@
 """A TIFF's metadata, and the band names that GDAL, OME and ImageJ leave in it."""
 
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -9,39 +10,51 @@ from tifffile import DATATYPE, TiffFile, TiffPage
 
 from leafcheck.frames import bands
 from leafcheck.frames.metadata import Metadata, describe
+from leafcheck.frames.naming import parse_name
 
+_TAGS = {
+    271: "Make",
+    272: "Model",
+    306: "DateTime",
+    700: "XMP",
+    34665: "Exif",
+    34853: "GPS",
+    50714: "BlackLevel",
+}
+_PAGE_NAME, _GDAL_METADATA = 285, 42112
 _RATIONALS = ("ExposureTime", "GPSLatitude", "GPSLongitude", "GPSAltitude")
 
 
 def describe_tiff(tiff: TiffFile, pages: list[TiffPage], count: int) -> Metadata:
     metadata = _describe_page(pages[0])
-    for labels in (
-        _gdal(pages[0], count),
-        _ome(tiff),
-        _imagej(tiff),
-        metadata.labels,
-        [label for page in pages[1:] for label in _describe_page(page).labels[:1]],
-        [str(page.tags.valueof("PageName", "")) for page in pages],
-        [page.description if len(page.description) < 24 else "" for page in pages],
-    ):
-        if len(labels) == count - 1 and len(metadata.labels) == 1 and len(pages) == count:
-            labels = [*metadata.labels, *labels]  # XMP on every page
+    for labels in _candidates(tiff, pages, metadata, count):
         if len(labels) == count and any(map(bands.identify, labels)):
             return replace(metadata, labels=tuple(labels))
     return replace(metadata, labels=())
 
 
+def _candidates(
+    tiff: TiffFile, pages: list[TiffPage], first: Metadata, count: int
+) -> Iterator[Sequence[str]]:
+    """Lists of labels, the most trustworthy first."""
+    yield _gdal(pages[0], count)
+    yield _ome(tiff)
+    yield _imagej(tiff)
+    yield [*first.labels, *(label for page in pages[1:] for label in _describe_page(page).labels)]
+    yield first.labels
+    yield [str(page.tags.valueof(_PAGE_NAME, "")) for page in pages]
+    yield [page.description if len(page.description) < 24 else "" for page in pages]
+
+
 def _describe_page(page: TiffPage) -> Metadata:
-    tags: dict[str, Any] = {
-        name: page.tags.valueof(name) for name in ("Make", "Model", "DateTime") if name in page.tags
-    }
-    tags |= page.tags.valueof("ExifTag", {}) | page.tags.valueof("GPSTag", {})
+    # By number: tifffile finds a tag by name only by working out the name of every tag.
+    found = {name: tag for code, name in _TAGS.items() if (tag := page.tags.get(code)) is not None}
+    tags: dict[str, Any] = {name: tag.value for name, tag in found.items()}
+    tags |= tags.pop("Exif", {}) | tags.pop("GPS", {})
     tags |= {name: _quotients(tags[name]) for name in _RATIONALS if name in tags}
-    if (black := page.tags.get("BlackLevel")) is not None:
-        tags["BlackLevel"] = (
-            _quotients(black.value) if black.dtype == DATATYPE.RATIONAL else black.value
-        )
-    xmp = page.tags.valueof("XMP", b"")
+    if "BlackLevel" in found and found["BlackLevel"].dtype == DATATYPE.RATIONAL:
+        tags["BlackLevel"] = _quotients(tags["BlackLevel"])
+    xmp = tags.pop("XMP", b"")
     return describe(tags, xmp if isinstance(xmp, str) else bytes(xmp).decode(errors="replace"))
 
 
@@ -59,7 +72,9 @@ def _elements(xml: str | None, name: str) -> list[ElementTree.Element]:
 
 
 def _gdal(page: TiffPage, count: int) -> list[str]:
-    items = _elements(page.tags.valueof("GDAL_METADATA"), "Item")
+    items = _elements(page.tags.valueof(_GDAL_METADATA), "Item")
+    if not items:
+        return []
     for key in ("description", "wavelength", "central_wavelength_um", "colorinterp"):
         texts = {
             item.get("sample"): item.text or ""
@@ -80,7 +95,13 @@ def _ome(tiff: TiffFile) -> list[str]:
 
 
 def _imagej(tiff: TiffFile) -> list[str]:
+    """A stack that ImageJ made from files is labelled with their names."""
     labels = (tiff.imagej_metadata or {}).get("Labels", [])
-    return [
+    lines = [
         str(label).partition("\n")[0] for label in ([labels] if isinstance(labels, str) else labels)
     ]
+    names = [
+        None if bands.identify(line) else parse_name(line if "." in line else f"{line}.tif")
+        for line in lines
+    ]
+    return [name.part if name else line for name, line in zip(names, lines, strict=True)]

@@ -6,8 +6,9 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from leafcheck.arrays import Array, Box, box_of, extent, grow, place, quantile, resize, size_of
+from leafcheck.arrays import Box, crop, extent, grow, place, quantile, resize, size_of
 from leafcheck.frames.alignment import align, needs_alignment
+from leafcheck.frames.bands import VISIBLE
 from leafcheck.frames.frame import Frame
 from leafcheck.frames.reflectance import balanced_on_backdrop
 from leafcheck.inspection.model import Model
@@ -22,6 +23,7 @@ _WORTH_A_CLOSER_LOOK = 1.2  # gain in resolution
 _MARGIN = 0.08
 # Mean leaf probability over a region.
 _CANDIDATE, _LEAF, _SECOND_LEAF = 0.65, 0.86, 0.93
+_DOUBT = 0.04  # taken off where the two views disagree
 _PLAIN = 0.03  # the usual change from one cell of a backdrop to the next, over its brightness
 _LESION_VOTE = 1.5  # logits
 
@@ -35,13 +37,11 @@ def find_leaves(frame: Frame, model: Model) -> tuple[View, list[Sighting]]:
         frame = balanced_on_backdrop(frame)
     whole = _look(frame, frame.box, model.size, model, lost)
     candidates = _regions(whole)
-    side = math.sqrt(math.prod(frame.size))
-    if side > 2 * model.size and all(one.mask.mean() < 0.015 for one in candidates):
-        candidates = _regions(_look(frame, frame.box, min(side, _SEARCH * model.size), model, lost))
+    side = min(math.sqrt(math.prod(frame.size)) / 3, _SEARCH * model.size)
+    if side > 1.5 * model.size and all(one.mask.mean() < 0.015 for one in candidates):
+        candidates = _regions(_look(frame, frame.box, side, model, lost))
     candidates = _without_clutter(candidates)[: MOST_LEAVES + 1]
-    leaves = [
-        leaf for one in candidates for leaf in _closer(one, model) if leaf.confidence >= _LEAF
-    ]
+    leaves = [leaf for one in candidates for leaf in _closer(one, model)]
     return whole, _in_reading_order(_subjects(leaves, whole))
 
 
@@ -55,17 +55,23 @@ def _look(frame: Frame, box: Box, side: float, model: Model, misaligned: list[st
 
 def _with_infrared(view: View, band: str) -> View:
     """Leaves are bright in the infrared, and green cloth and plastic seldom are."""
+    bands = view.frame.bands
+    infrared = view.cells[..., bands.index(band)]
     found = view.leaf > 0
+    if np.count_nonzero(found) < FEWEST_CELLS:  # the spectrum may show what the picture does not
+        visible = view.cells[..., [at for at, name in enumerate(bands) if name in VISIBLE]].max(
+            axis=2
+        )
+        found = (infrared > 1.5 * visible) & (infrared > 0.3 * infrared.max())
     if np.count_nonzero(found) < FEWEST_CELLS:
         return view
-    infrared = view.cells[..., view.frame.bands.index(band)]
     share = infrared / max(quantile(infrared[found], 0.7), 1e-20)
     dull = (share < 0.25) & (view.lesion < 0)  # dead tissue stays in, however dark
     if np.count_nonzero(dull & found) > 0.6 * np.count_nonzero(found):
         return view
     vote = np.where(dull, -6, 0)
     if (share[~found] < 0.25).sum() > 0.8 * (~found).sum():  # a backdrop that is dark in infrared
-        vote = np.where(share > 0.55, 4, vote)
+        vote = np.where(share > 0.55, 6, vote)
     floor = 0.25 * np.median(view.cells[found], axis=0)
     dark = np.logical_and.reduce([view.light[..., at] <= level for at, level in enumerate(floor)])
     holes = resize(cv2.dilate(dark.view(np.uint8), SQUARE) * 255, size_of(found)) > 0
@@ -100,7 +106,7 @@ def _without_clutter(candidates: list[Sighting]) -> list[Sighting]:
 
 def _closer(candidate: Sighting, model: Model) -> list[Sighting]:
     view, frame = candidate.view, candidate.view.frame
-    small = max(extent(box_of(candidate.mask))) < 24  # cells; its outline is rough
+    small = np.count_nonzero(candidate.mask) < 250  # cells; its outline is rough
     box = grow(candidate.box, 3 * _MARGIN if small else _MARGIN, frame.size)
     native = math.sqrt(math.prod(extent(box)))
     least, usual, most = (factor * model.size for factor in _CLOSER)
@@ -109,34 +115,26 @@ def _closer(candidate: Sighting, model: Model) -> list[Sighting]:
     if side < _WORTH_A_CLOSER_LOOK * seen_at:
         return [candidate]
 
-    grid = size_of(candidate.mask)
-    left, top, right, bottom = place(box, frame.size, (0, 0, *grid))
-    before: Array = cv2.dilate(candidate.mask.view(np.uint8), SQUARE)[top:bottom, left:right]
+    window = place(box, frame.size, (0, 0, *size_of(candidate.mask)))
+    around = crop(cv2.dilate(candidate.mask.view(np.uint8), SQUARE), window)
     lost: list[str] = []
     if needs_alignment(frame):
-        frame, lost = align(frame, box, before)
+        frame, lost = align(frame, box, around)
     close = _look(frame, box, side, model, lost)
-    before = resize(before.astype(np.float32), size_of(close.leaf)) > 0.5
+    expected = resize(around.astype(np.float32), size_of(close.leaf)) > 0.5
     if not small:  # the wide view knows better what is background
-        close = replace(
-            close,
-            leaf=np.where(
-                cv2.dilate(before.view(np.uint8), SQUARE, iterations=2),
-                close.leaf,
-                np.minimum(close.leaf, -4),
-            ),
-        )
-    parts = [part for part in _regions(close) if before[part.mask].mean() > 0.4]
-    if not small and sum(part.area for part in parts) < 0.7 * candidate.area:
+        allowed = cv2.dilate(expected.view(np.uint8), SQUARE, iterations=2)
+        close = replace(close, leaf=np.where(allowed, close.leaf, np.minimum(close.leaf, -4)))
+    parts = [part for part in _regions(close) if expected[part.mask].mean() > 0.4]
+    if (
+        not small
+        and sum(part.area for part in parts if part.confidence >= _LEAF) < 0.8 * candidate.area
+    ):
         # The closer view lost much of the leaf. What it dropped may be the diseased part.
-        wide = resize(
-            np.where(candidate.mask, view.leaf, np.minimum(view.leaf, -2))[top:bottom, left:right],
-            size_of(close.leaf),
-        )
-        close = replace(close, leaf=np.maximum(close.leaf, wide))
+        wide = resize(crop(candidate.outline, window), size_of(close.leaf))
         parts = [
-            replace(part, confidence=min(part.confidence, candidate.confidence))
-            for part in _regions(close)
+            replace(part, confidence=min(part.confidence, candidate.confidence - _DOUBT))
+            for part in _regions(replace(close, leaf=np.maximum(close.leaf, wide)))
         ]
     return [part for part in parts if part.area > 0.12 * parts[0].area]
 
@@ -147,16 +145,19 @@ def _subjects(leaves: list[Sighting], whole: View) -> list[Sighting]:
     On a plain backdrop that is all of them. In the field, a small leaf that is doubtful or cut
     off by the frame is background foliage.
     """
-    if len(leaves) < 2 or _on_plain_backdrop(whole):
-        return leaves
-    largest, (width, height) = max(leaf.area for leaf in leaves), whole.frame.size
+    sure = [leaf for leaf in leaves if leaf.confidence >= _LEAF]
+    if len(leaves) < 2 or not sure:
+        return sure
+    largest, (width, height) = max(leaf.area for leaf in sure), whole.frame.size
+    if _on_plain_backdrop(whole):  # the doubtful one may be the worst diseased
+        return [leaf for leaf in leaves if leaf.confidence >= _LEAF or leaf.area > 0.15 * largest]
 
     def counts(leaf: Sighting) -> bool:
         left, top, right, bottom = leaf.box
         cut_off = min(left, top, width - right, height - bottom) == 0
         return leaf.area > 0.7 * largest or (leaf.confidence >= _SECOND_LEAF and not cut_off)
 
-    return [leaf for leaf in leaves if counts(leaf)]
+    return [leaf for leaf in sure if counts(leaf)]
 
 
 def _on_plain_backdrop(whole: View) -> bool:

@@ -4,6 +4,7 @@ Each cell is taken as the log of its light over the leaf's own, so the camera's 
 exposure cancel, and shading is one direction that the healthy covariance learns to discount.
 """
 
+import math
 from collections.abc import Sequence
 
 import cv2
@@ -15,7 +16,7 @@ from leafcheck.inspection.gaussian import Gaussian
 from leafcheck.inspection.sighting import Sighting
 
 # In cells; chosen with patches painted on rgbn/calibrate.
-_SMOOTH, _SURROUND = 0.7, 8
+_SMOOTH, _SURROUND, _USUAL_SPAN = 0.7, 8, 40
 _NOISE_FLOOR = 0.1  # of the leaf's level: keeps the log of a nearly black cell in bounds
 # With no profile: how strongly shading moves each band, and each band's own scatter.
 _SHADING = {"NIR": 0.05, "RE": 0.075, "B": 0.15}
@@ -26,13 +27,15 @@ def deviations(leaf: Sighting) -> Array:
     """(interior cells, bands in order): log light, less the leaf's level and its slow drift."""
     bands, inside = leaf.view.frame.bands, leaf.interior
     weight = inside.astype(np.float32)
-    near, far = (cv2.GaussianBlur(weight, (0, 0), sigma) + 1e-6 for sigma in (_SMOOTH, _SURROUND))
+    zoom = max(math.sqrt(np.count_nonzero(inside)) / _USUAL_SPAN, 1)  # veins widen with it
+    smooth, surround = _SMOOTH * zoom, _SURROUND * zoom
+    near, far = (cv2.GaussianBlur(weight, (0, 0), sigma) + 1e-6 for sigma in (smooth, surround))
     columns = []
     for band in in_order(bands):
         relative = leaf.view.cells[..., bands.index(band)] / max(leaf.levels[band], 1e-20)
         logs = np.log((np.minimum(relative, 50) + _NOISE_FLOOR) / (1 + _NOISE_FLOOR)) * weight
-        logs = cv2.GaussianBlur(logs, (0, 0), _SMOOTH) / near
-        drift = cv2.GaussianBlur(np.clip(logs, -0.25, 0.25) * weight, (0, 0), _SURROUND) / far
+        logs = cv2.GaussianBlur(logs, (0, 0), smooth) / near
+        drift = cv2.GaussianBlur(np.clip(logs, -0.25, 0.25) * weight, (0, 0), surround) / far
         columns.append((logs - drift)[inside])
     return np.column_stack(columns).astype(np.float32)
 

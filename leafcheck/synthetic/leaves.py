@@ -54,7 +54,7 @@ def _blade(rng: Generator) -> tuple[Array, Array, Array]:
     turn = cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 360), 1)[:, :2]
 
     def at(along: Array, across: Array) -> Array:
-        """Sixteenths of a pixel, for places from base to tip (0 to 1) and edge to edge (-1 to 1)."""
+        """Pixels times 16, from base to tip (0 to 1) and from edge to edge (-1 to 1)."""
         half = width * abs(np.sin(np.pi * along**widest)) ** 0.85
         flat = np.column_stack(
             [(along - 0.5) * length, across * half + bend * length * np.sin(np.pi * along)]

@@ -77,5 +77,5 @@ def test_a_name_is_text_and_not_markup_or_a_command(results):
 
 
 def test_heat_gets_lighter_all_the_way_so_it_reads_without_hue():
-    lightness = heat_colours(np.linspace(0, 2.5, 30)[None])[0] @ (0.3, 0.59, 0.11)
+    lightness = heat_colours(np.linspace(0, 2, 30)[None])[0] @ (0.3, 0.59, 0.11)
     assert (np.diff(lightness) > 0).all()

@@ -85,6 +85,19 @@ def test_named_bands_score_the_same_in_any_order(scanner, tmp_path, order, namer
     assert result.score == pytest.approx(scanner.scan(pixels).score, rel=1e-3)
 
 
+@pytest.mark.parametrize(
+    "label", ['{"shape": [960, 1280]}', "frame 512", "IMG_0560", "Band 1", "c:1/4"]
+)
+def test_a_stray_number_is_no_wavelength(label):
+    assert bands.identify(label) is None
+
+
+def test_an_imagej_stack_is_named_by_the_files_it_was_made_from(tmp_path):
+    labels = ["leaf1_nir.tif", "leaf1_red.tif", "leaf1_green"]
+    path = save(tmp_path / "leaf.tif", np.moveaxis(healthy_leaf(), 2, 0), **NAMERS[1](labels))
+    assert read(path).bands == ("NIR", "R", "G")
+
+
 def test_a_label_that_is_no_band_is_not_dropped(tmp_path):
     path = save(
         tmp_path / "leaf.tif",

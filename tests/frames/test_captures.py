@@ -2,6 +2,7 @@ import re
 
 import numpy as np
 import pytest
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -9,7 +10,7 @@ from PIL import Image
 from leafcheck.errors import IncompleteError
 from leafcheck.frames.alignment import align
 from leafcheck.frames.captures import find_captures
-from support import healthy_leaf, read, rededge_files, save
+from support import diseased_leaf, healthy_leaf, read, rededge_files, save
 
 PLANES = dict(zip(("R", "G", "B", "NIR"), np.moveaxis(healthy_leaf(bands=4), 2, 0), strict=True))
 PLANES["RE"] = PLANES["G"] // 2 + PLANES["NIR"] // 2
@@ -53,6 +54,17 @@ def test_a_photo_joins_its_nir_file(tmp_path, colour):
     save(tmp_path / colour, healthy_leaf())
     save(tmp_path / "leaf1_nir.tif", PLANES["NIR"] * np.uint16(257))
     assert read(tmp_path).bands == read(tmp_path / colour).bands == ("R", "G", "B", "NIR")
+
+
+def test_a_full_size_capture_with_parallax_is_judged(scanner, tmp_path):
+    for path, shift in zip(
+        rededge_files(tmp_path, 1, diseased_leaf(bands=4, side=960)),
+        (30, 0, -22, 45, 12),
+        strict=True,
+    ):
+        tifffile.memmap(path)[:] = np.roll(tifffile.imread(path), (shift, -shift // 2), (0, 1))
+    result = scanner.scan(tmp_path)
+    assert (result.verdict, result.leaves[0].lesions, result.size) == ("diseased", 3, (960, 960))
 
 
 def test_colour_photos_with_band_like_names_stay_apart(tmp_path):
