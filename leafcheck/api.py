@@ -69,6 +69,8 @@ class Scanner:
         """Judge one file, capture or array. One that cannot be read gives an `error` result."""
         if isinstance(image, (str, os.PathLike)):
             image = _one_capture(image)
+        elif not isinstance(image, (Capture, Frame)):
+            image = np.asarray(image)
         source = "array" if isinstance(image, np.ndarray) else image.source
         try:
             if isinstance(image, np.ndarray):

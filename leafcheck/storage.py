@@ -21,6 +21,10 @@ _LARGEST_MEMBER = 1 << 30  # far above any network or leaf that leafcheck stores
 
 def write_atomically(path: Path, data: bytes) -> None:
     """Replace `path` in one step, so that a crash leaves the old file or the new one."""
+    if path.exists() and not path.is_file():  # such as /dev/stdout, which must not be replaced
+        path.write_bytes(data)
+        return
+    path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}.part")
     try:

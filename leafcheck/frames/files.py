@@ -16,8 +16,14 @@ from leafcheck.frames.raster import MAX_BYTES, Raster
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # damage becomes a FrameError
 
 TIFF_SUFFIXES = {".tif", ".tiff", ".btf", ".tf8"}
-_PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp"}
-_UNREADABLE_SUFFIXES = {".heic", ".heif", ".avif"}  # photos all the same: refused, not passed over
+_PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png"}
+_UNREADABLE_SUFFIXES = {
+    ".heic",
+    ".heif",
+    ".avif",
+    ".webp",
+    ".bmp",
+}  # photos all the same: refused, not passed over
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _OWN_OUTPUT = (".overlay.jpg", ".mask.png")
 _SYSTEM_FOLDERS = {"__macosx", "@eadir", "$recycle.bin", "system volume information", "lost+found"}
@@ -95,6 +101,6 @@ def _plugin(start: bytes) -> str | None:
     if start[4:8] == b"ftyp":
         raise FrameError("HEIC, AVIF and video files cannot be read as a frame; save it as JPEG")
     for signature, plugin in photo.PLUGINS.items():
-        if start.startswith(signature) and (plugin != "WebP" or start.endswith(b"WEBP")):
+        if start.startswith(signature):
             return plugin
-    raise FrameError("not an image that leafcheck reads (JPEG, PNG, TIFF, WebP or BMP)")
+    raise FrameError("not an image that leafcheck reads (JPEG, PNG or TIFF)")

@@ -1,5 +1,6 @@
-"""JPEG, PNG, WebP and BMP: Pillow reads the header, and OpenCV the pixels."""
+"""JPEG and PNG: Pillow reads the header, and OpenCV the pixels."""
 
+import warnings
 from functools import partial
 from importlib import import_module
 from typing import Any, BinaryIO
@@ -9,13 +10,16 @@ import numpy as np
 from PIL import ExifTags, ImageFile
 
 from leafcheck.arrays import Array
-from leafcheck.errors import IncompleteError
+from leafcheck.errors import FrameError, IncompleteError
 from leafcheck.frames.metadata import Metadata, describe
-from leafcheck.frames.raster import Raster, check_size, upright
+from leafcheck.frames.raster import INDEXED_COLOUR, Raster, check_size, upright
+
+# Damaged EXIF costs only the time and place.
+warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlugin")
 
 # Pillow's plugins by signature. Going to them directly leaves the pixel limit to `check_size`.
-PLUGINS = {b"\xff\xd8\xff": "Jpeg", b"\x89PNG": "Png", b"RIFF": "WebP", b"BM": "Bmp"}
-_ENDINGS = {"JPEG": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82"}
+PLUGINS = {b"\xff\xd8\xff": "Jpeg", b"\x89PNG": "Png"}
+_ENDINGS = {"Jpeg": b"\xff\xd9", "Png": b"IEND\xaeB`\x82"}
 _REDUCTIONS = {
     8: cv2.IMREAD_REDUCED_COLOR_8,
     4: cv2.IMREAD_REDUCED_COLOR_4,
@@ -40,11 +44,12 @@ def count_bands(header: ImageFile.ImageFile) -> int:
 def read_photo(file: BinaryIO, plugin: str) -> Raster:
     header = open_header(file, plugin)
     check_size(*header.size, count_bands(header))
+    if header.mode == "P":
+        raise FrameError(INDEXED_COLOUR)
     pixels_start = file.tell()
     file.seek(0)
     data = file.read()
-    ending = _ENDINGS.get(header.format or "")
-    if ending and data.rfind(ending, pixels_start) < 0:
+    if data.rfind(_ENDINGS[plugin], pixels_start) < 0:
         cause = "zero-padded" if data.endswith(bytes(32)) else "cut short"
         raise IncompleteError(f"the {header.format} is {cause}; copy it again")
     orientation, metadata = _describe(header)

@@ -12,6 +12,9 @@ from leafcheck.frames.metadata import Metadata
 MAX_PIXELS = 120_000_000  # above 64 and 108 megapixel cameras
 MAX_BANDS = 32
 MAX_BYTES = 2_000_000_000  # decoded; 64 megapixels in seven float bands fit
+INDEXED_COLOUR = (
+    "it has a palette of 256 colours, which erases small lesions; save it in full colour"
+)
 
 
 @dataclass(frozen=True)

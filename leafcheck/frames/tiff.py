@@ -13,7 +13,7 @@ from tifffile import EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
 
 from leafcheck.arrays import Array, size_of
 from leafcheck.errors import FrameError, IncompleteError
-from leafcheck.frames.raster import MAX_BANDS, Raster, check_size, upright
+from leafcheck.frames.raster import INDEXED_COLOUR, MAX_BANDS, Raster, check_size, upright
 from leafcheck.frames.samples import fill_gaps
 from leafcheck.frames.tiff_damage import check_layout, check_padding
 from leafcheck.frames.tiff_tags import describe_tiff
@@ -62,8 +62,6 @@ def open_tiff(file: BinaryIO) -> Iterator[tuple[TiffFile, list[TiffPage]]]:
 
 
 def count_bands(tiff: TiffFile, pages: list[TiffPage]) -> int:
-    if pages[0].photometric == PHOTOMETRIC.PALETTE and len(pages) == 1:
-        return 3
     stored = sum(page.samplesperpixel * page.imagedepth for page in pages)
     if len(pages) == 1 and tiff.is_imagej:  # ImageJ may describe a whole stack in one page
         return max(
@@ -75,6 +73,8 @@ def count_bands(tiff: TiffFile, pages: list[TiffPage]) -> int:
 def read_tiff(file: BinaryIO) -> Raster:
     with open_tiff(file) as (tiff, pages):
         first = pages[0]
+        if first.photometric == PHOTOMETRIC.PALETTE and not _is_lookup_table(tiff, pages):
+            raise FrameError(INDEXED_COLOUR)
         if first.photometric not in _READABLE or (
             first.photometric == PHOTOMETRIC.YCBCR and first.compression not in (6, 7)
         ):
@@ -94,9 +94,7 @@ def read_tiff(file: BinaryIO) -> Raster:
                 raise FrameError(f"it holds {len(pages)} separate pictures; save one in each file")
             pixels = _decode(tiff, pages, bands)
         check_padding(tiff, pages, pixels)
-        if first.photometric == PHOTOMETRIC.PALETTE and len(pages) == 1:
-            pixels = np.asarray(first.colormap).T[pixels[..., 0]]
-        elif first.photometric == PHOTOMETRIC.MINISWHITE and pixels.dtype.kind == "u":
+        if first.photometric == PHOTOMETRIC.MINISWHITE and pixels.dtype.kind == "u":
             pixels = (1 << first.bitspersample) - 1 - pixels
         metadata = describe_tiff(tiff, pages, pixels.shape[2])
         if 8 < first.bitspersample < 16:
@@ -104,6 +102,11 @@ def read_tiff(file: BinaryIO) -> Raster:
         pixels = upright(fill_gaps(pixels, _nodata(first)), first.tags.valueof(_ORIENTATION, 1))
         alpha = bool(first.extrasamples) and first.extrasamples[-1] != EXTRASAMPLE.UNSPECIFIED
         return Raster(pixels, size_of(pixels), metadata, may_hold_alpha=alpha)
+
+
+def _is_lookup_table(tiff: TiffFile, pages: list[TiffPage]) -> bool:
+    """ImageJ shows a band through a palette, and leaves its values as measured."""
+    return len(pages) > 1 or bool(tiff.is_imagej)
 
 
 def _bands_last(tiff: TiffFile, pages: list[TiffPage]) -> bool:

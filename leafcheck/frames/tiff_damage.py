@@ -48,7 +48,7 @@ def _stops_abruptly(filled: Array, *, nodata: bool) -> bool:
     last, blank = rows[-1], len(counts) - 1 - rows[-1]
     if blank == 0 or counts[last - 1] < _ABRUPT * counts.max():
         return False
-    if counts[last] >= counts[last - 1] > 0.9 * filled.shape[1]:  # stops at the end of a full row
+    if counts[last] >= counts[last - 1] > 0.9 * counts.max():  # stops at the end of a full row
         return not (nodata or blank <= max(_WIDEST_BORDER * len(counts), rows[0] + 1))
     # A rounded outline narrows from row to row; a cut one is as wide as it was further up.
     return bool(counts[last - 1] > 0.8 * counts[max(last - len(counts) // 40 - 2, 0)])

@@ -10,7 +10,7 @@ from leafcheck.frames.frame import Frame
 from leafcheck.inspection.finding import MOST_LEAVES, find_leaves
 from leafcheck.inspection.judging import judge, unjudged
 from leafcheck.inspection.model import Model
-from leafcheck.inspection.plausibility import check_assumed_bands, is_plant
+from leafcheck.inspection.plausibility import check_assumed_bands, check_colour, is_plant
 from leafcheck.inspection.profile import Profile
 from leafcheck.inspection.quality import find_flaw, find_frame_flaw
 from leafcheck.inspection.result import Result
@@ -37,6 +37,8 @@ def survey(frame: Frame, model: Model) -> Survey:
             f"the model needs band {', '.join(missing)}; this frame has {', '.join(frame.bands)}"
         )
     whole, found = find_leaves(frame, model.finder or model)
+    if found:
+        check_colour(whole)
     if frame.bands_assumed:
         check_assumed_bands(whole, found)
     if len(found) > MOST_LEAVES:

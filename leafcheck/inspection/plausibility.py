@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from leafcheck.errors import FrameError
+from leafcheck.frames.bands import VISIBLE
 from leafcheck.inspection.sighting import Sighting, View
 
 _LEAST_INFRARED = 0.55  # of green; even dead tissue reflects more, through any ordinary filter
@@ -13,6 +14,13 @@ _LEAST_INFRARED = 0.55  # of green; even dead tissue reflects more, through any 
 def is_plant(leaf: Sighting) -> bool:
     levels = leaf.levels if "NIR" in leaf.view.frame.bands else {}
     return not levels or levels["NIR"] >= _LEAST_INFRARED * levels.get("G", 0)
+
+
+def check_colour(whole: View) -> None:
+    """Most disease is a change of colour, so a grey picture would pass as healthy."""
+    some = whole.picture[::8, ::8, :3]
+    if set(VISIBLE) <= set(whole.frame.bands) and np.ptp(some, axis=2).max() <= 1:
+        raise FrameError("it is greyscale, and a leaf can be judged only in colour")
 
 
 def check_assumed_bands(whole: View, leaves: list[Sighting]) -> None:

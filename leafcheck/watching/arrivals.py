@@ -22,6 +22,7 @@ class Arrival:
     since: float = field(default_factory=time.monotonic)
     changed: float = field(default_factory=time.monotonic)
     digest: str | None = None
+    settled: bool = False  # as of the last `refresh`
 
     @classmethod
     def of(cls, path: str, log: ScanLog) -> "Arrival | None":
@@ -41,15 +42,12 @@ class Arrival:
         current = signature(self.path)
         if current and current != self.signature:
             self.signature, self.changed, self.digest = current, time.monotonic(), None
+        self.settled = self.quiet_seconds >= _SETTLE_SECONDS
         return current is not None
 
     @property
     def quiet_seconds(self) -> float:
         return time.monotonic() - self.changed
-
-    @property
-    def settled(self) -> bool:
-        return self.quiet_seconds >= _SETTLE_SECONDS
 
     @property
     def record(self) -> FileRecord:

@@ -2,6 +2,7 @@ import resource
 import struct
 import zlib
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -43,6 +44,12 @@ def test_a_cut_or_zero_padded_file_is_incomplete(tmp_path, name, share, padded):
 @pytest.mark.parametrize("seed", range(12))
 def test_a_whole_leaf_on_black_is_not_taken_for_padding(tmp_path, seed):
     pixels = healthy_leaf(seed, 4, ground=(0, 0, 0, 0))
+    assert np.array_equal(read(save(tmp_path / "leaf.tif", pixels)).pixels, pixels)
+
+
+@pytest.mark.parametrize("border", [(60, 60, 30, 30), (0, 10, 0, 10)])
+def test_a_black_border_is_not_taken_for_padding(tmp_path, border):
+    pixels = cv2.copyMakeBorder(healthy_leaf(), *border, cv2.BORDER_CONSTANT)
     assert np.array_equal(read(save(tmp_path / "leaf.tif", pixels)).pixels, pixels)
 
 

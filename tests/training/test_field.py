@@ -11,8 +11,8 @@ from support import assert_refused, diseased_leaf, healthy_leaf, run, save
 
 
 @settings(max_examples=150)
-@given(seed=st.integers(0, 10**6), bands=st.sampled_from([3, 4, 6]))
-def test_every_lesson_is_well_formed(seed, bands):
+@given(seed=st.integers(0, 10**6), bands=st.sampled_from([3, 4, 6]), side=st.sampled_from([64, 96]))
+def test_every_lesson_is_well_formed(seed, bands, side):
     from leafcheck.training.material import Material, Specimen
     from leafcheck.training.scenes import compose
 
@@ -21,9 +21,12 @@ def test_every_lesson_is_well_formed(seed, bands):
     lesson = compose(
         np.random.default_rng(seed),
         Material(("R", "G", "B", "NIR", "RE", "UV")[:bands], specimens),
-        96,
+        side,
     )
-    assert (lesson.picture.shape, lesson.correction.shape) == ((96, 96, bands), (24, 24, bands))
+    assert (lesson.picture.shape, lesson.correction.shape) == (
+        (side, side, bands),
+        (side // 4, side // 4, bands),
+    )
     assert all(0 <= part.min() <= part.max() < 1.001 for part in (lesson.leaf, lesson.lesion))
     assert not lesson.lesion[lesson.leaf == 0].any()
     assert np.isfinite(lesson.correction).all()

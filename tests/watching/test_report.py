@@ -56,6 +56,12 @@ def test_json_has_scans_fields_for_the_chosen_frames(log, scanner, options, coun
     assert all(set(record) > set(scanner.scan(healthy_leaf()).to_dict()) for record in records)
 
 
+def test_a_page_goes_through_a_link_without_replacing_it(log, tmp_path):
+    (tmp_path / "link.html").symlink_to(tmp_path / "page.html")
+    run("report", "--html", tmp_path / "link.html")
+    assert (tmp_path / "page.html").read_text().startswith("<!doctype")
+
+
 def test_refusals(log):
     assert_refused(run("report", "--since", "01/02/2027"), "--since")
     assert_refused(run("report", "--html", log), "the scan log itself")
