@@ -30,6 +30,13 @@ from leafcheck_export import graphs
 from leafcheck_export.agreement import Agreement, TorchNetwork, compare, scores
 
 _CHECKED_LEAVES = 60
+# Layers that stay float. In int8 the field network's last would move scores in visible steps, and
+# the small models' outer blocks, of 2 or 4 filters, would cost s_z up to 0.02 of AUROC.
+_KEPT_FLOAT: dict[Arch, list[str]] = {Arch.FIELD: ["/head"], Arch.B3: []}
+# Rare peaks would coarsen the field network's steps; the published ones need theirs for lesions.
+_PERCENTILE = {Arch.FIELD: 99.99}
+_QUANTIZING_PICTURES = 48  # every layer of each is held in memory
+_NARROW_ENDS = ["/encoder/encoder.0", *(f"/decoder/decoder.{layer}" for layer in (6, 7, 8))]
 
 
 @dataclass(frozen=True)
@@ -77,10 +84,12 @@ def export_run(
     if not seen:
         raise ModelError(f"the network of {folder} finds none of its own leaves; train for longer")
     pictures = [picture for sample in seen for picture in _inputs(rng, sample.taken, reference)]
+    pictures = [pictures[at] for at in rng.permutation(len(pictures))[:_QUANTIZING_PICTURES]]
     traced = graphs.trace(network, pictures[0], outputs, any_size=arch == Arch.FIELD)
     built = {
-        # The field network's last layer stays float, or scores would move in visible steps.
-        Precision.INT8: graphs.int8_graph(traced, pictures, keep_float=["/head"]),
+        Precision.INT8: graphs.int8_graph(
+            traced, pictures, _KEPT_FLOAT.get(arch, _NARROW_ENDS), _PERCENTILE.get(arch)
+        ),
         Precision.FLOAT: graphs.float_graph(traced),
     }
     loaded = {precision: Network(graph, precision) for precision, graph in built.items()}
@@ -138,7 +147,7 @@ def _network(recipe: Recipe, weights: dict[str, Array]) -> tuple[torch.nn.Module
 def _inputs(rng: np.random.Generator, leaf: Sighting, model: Model) -> list[Array]:
     """The leaf as the network takes it, clean and painted: int8 needs room for disease too."""
     if model.arch == Arch.FIELD:
-        picture = picture_of(leaf.view.frame, leaf.view.light, model.bands)
+        picture = resize(picture_of(leaf.view.frame, leaf.view.light, model.bands), (256, 256))
         mask = resize(leaf.outline, size_of(picture)) > 0
     else:
         picture, mask, _ = cut_out(leaf, model.bands, model.size)

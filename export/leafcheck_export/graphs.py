@@ -5,13 +5,20 @@ import logging
 import tempfile
 import warnings
 from collections.abc import Sequence
+from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import onnx
 import torch
 from onnx import TensorProto, helper, numpy_helper
-from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
+from onnxruntime.quantization import (
+    CalibrationDataReader,
+    CalibrationMethod,
+    QuantType,
+    quantize_static,
+)
 from torch import nn
 
 from leafcheck.arrays import Array
@@ -54,22 +61,18 @@ def float_graph(traced: onnx.ModelProto) -> bytes:
             model.graph.node.insert(
                 0, helper.make_node("Cast", [weight.name], [name], to=TensorProto.FLOAT)
             )
-    model.graph.initializer.append(numpy_helper.from_array(np.array(_LEVEL), "level"))
-    model.graph.node.insert(0, helper.make_node("Mul", ["planes", "level"], [_SCALED]))
-    model.graph.node.insert(
-        0, helper.make_node("Transpose", ["floats"], ["planes"], perm=[0, 3, 1, 2])
-    )
-    model.graph.node.insert(
-        0, helper.make_node("Cast", ["picture"], ["floats"], to=TensorProto.FLOAT)
-    )
     return _taking_pictures(model)
 
 
 def int8_graph(
-    traced: onnx.ModelProto, pictures: Sequence[Array], keep_float: Sequence[str]
+    traced: onnx.ModelProto,
+    pictures: Sequence[Array],
+    keep_float: Sequence[str],
+    percentile: float | None = None,
 ) -> bytes:
     """Quantized on `pictures`. Nodes whose names start with one of `keep_float` are left alone.
 
+    Each layer's range is its whole span over `pictures`, or all but what lies beyond `percentile`.
     Activations are unsigned. With signed ones, onnxruntime on x86 leaves in float every layer
     whose input has two readers, which is every residual block.
     """
@@ -78,33 +81,34 @@ def int8_graph(
         onnx.save(_unshared(traced), source)
         logging.disable(logging.WARNING)  # advice to pre-process, which tracing has done
         try:
-            quantize_static(
-                source,
-                target,
-                _Pictures(pictures),
-                per_channel=True,
-                activation_type=QuantType.QUInt8,
-                weight_type=QuantType.QInt8,
-                nodes_to_exclude=[
-                    node.name
-                    for node in traced.graph.node
-                    if node.name.startswith(tuple(keep_float))
-                ],
-                extra_options={
-                    "CalibMovingAverage": True,  # a range that one odd leaf does not stretch
-                    "TensorQuantOverrides": {
-                        _SCALED: [{"scale": np.array(_LEVEL), "zero_point": np.array(0, np.uint8)}]
+            with redirect_stdout(io.StringIO()):
+                quantize_static(
+                    source,
+                    target,
+                    _Pictures(pictures),
+                    per_channel=True,
+                    calibrate_method=CalibrationMethod.Percentile
+                    if percentile
+                    else CalibrationMethod.MinMax,
+                    activation_type=QuantType.QUInt8,
+                    weight_type=QuantType.QInt8,
+                    nodes_to_exclude=[
+                        node.name
+                        for node in traced.graph.node
+                        if node.name.startswith(tuple(keep_float))
+                    ],
+                    extra_options={
+                        "CalibPercentile": percentile,
+                        "TensorQuantOverrides": {
+                            _SCALED: [
+                                {"scale": np.array(_LEVEL), "zero_point": np.array(0, np.uint8)}
+                            ]
+                        },
                     },
-                },
-            )
+                )
         finally:
             logging.disable(logging.NOTSET)
         model = onnx.load(target)
-    # The picture is already in the first layer's 8 bits, and in the layout its kernels want.
-    entry = next(node for node in model.graph.node if _SCALED in node.input)
-    entry.CopyFrom(
-        helper.make_node("Transpose", ["picture"], list(entry.output), perm=[0, 3, 1, 2])
-    )
     return _taking_pictures(model)
 
 
@@ -131,6 +135,18 @@ def _unshared(traced: onnx.ModelProto) -> onnx.ModelProto:
 
 
 def _taking_pictures(model: onnx.ModelProto) -> bytes:
+    readers = [node for node in model.graph.node if _SCALED in node.input]
+    transpose = partial(helper.make_node, "Transpose", perm=[0, 3, 1, 2])
+    if [node.op_type for node in readers] == ["QuantizeLinear"]:
+        # The picture is already in the first layer's 8 bits, and in the layout its kernels want.
+        readers[0].CopyFrom(transpose(["picture"], list(readers[0].output)))
+    else:
+        model.graph.initializer.append(numpy_helper.from_array(np.array(_LEVEL), "level"))
+        model.graph.node.insert(0, helper.make_node("Mul", ["planes", "level"], [_SCALED]))
+        model.graph.node.insert(0, transpose(["floats"], ["planes"]))
+        model.graph.node.insert(
+            0, helper.make_node("Cast", ["picture"], ["floats"], to=TensorProto.FLOAT)
+        )
     _, bands, height, width = (
         one.dim_param or one.dim_value for one in model.graph.input[0].type.tensor_type.shape.dim
     )

@@ -135,15 +135,18 @@ def test_evaluate_compares_models(trained, tmp_path):
     assert (tmp_path / "roc.svg").read_text().count("AUROC") == 4
 
 
-def test_no_convolution_is_left_in_float(trained, tmp_path):
-    import zipfile
-
+def test_no_convolution_of_b3_is_left_in_float(tmp_path):
     import onnx
     import onnxruntime
 
+    from leafcheck.training.published_networks import Scored, ano_ae
+    from leafcheck_export import graphs
+
+    picture = healthy_leaf(bands=4, side=32)
+    traced = graphs.trace(Scored(ano_ae("B3", 4)), picture, ["a", "b", "c"], any_size=False)
     options = onnxruntime.SessionOptions()
     options.optimized_model_filepath = str(tmp_path / "run.onnx")
-    onnxruntime.InferenceSession(zipfile.ZipFile(trained / "s3.model").read("int8.onnx"), options)
+    onnxruntime.InferenceSession(graphs.int8_graph(traced, [picture], []), options)
     kinds = {node.op_type for node in onnx.load(tmp_path / "run.onnx").graph.node}
     assert kinds & {"QLinearConv", "Conv", "FusedConv"} == {"QLinearConv"}
 
@@ -155,7 +158,7 @@ def test_an_export_that_disagrees_is_refused(trained, tmp_path, monkeypatch):
     monkeypatch.setattr(
         graphs,
         "int8_graph",
-        lambda traced, pictures, **more: real(traced, [one // 40 for one in pictures], **more),
+        lambda traced, pictures, *more: real(traced, [one // 40 for one in pictures], *more),
     )
     with pytest.raises(ModelError, match="int8 network disagrees"):
         exporting.export_run(trained / "run", tmp_path / "bad.model")
