@@ -26,7 +26,7 @@ def demo(
     scanner = Scanner(profile="none", bands="R,G,B,NIR")
     for name, seed, symptom in (
         ("healthy", 1, None),
-        ("mildew", 7, painter.powder),
+        ("mildew", 10, painter.powder),
         ("leaf_spot", 3, painter.spots),
     ):
         pixels = render_leaf(seed, symptom).pixels

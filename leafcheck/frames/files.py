@@ -13,7 +13,8 @@ from leafcheck.errors import FrameError, IncompleteError
 from leafcheck.frames import photo
 from leafcheck.frames.raster import MAX_BYTES, Raster
 
-cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # damage becomes a FrameError
+# Damage becomes a FrameError, so OpenCV need not print it. OpenCV 5 moved this function.
+getattr(cv2.utils, "logging", cv2).setLogLevel(0)
 
 TIFF_SUFFIXES = {".tif", ".tiff", ".btf", ".tf8"}
 _PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png"}

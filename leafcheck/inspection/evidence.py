@@ -11,7 +11,7 @@ from leafcheck.choices import Arch
 from leafcheck.frames.bands import VISIBLE, in_order
 from leafcheck.inspection import spectrum
 from leafcheck.inspection.preprocessing import picture_of
-from leafcheck.inspection.sighting import Sighting, run_field, sigmoid
+from leafcheck.inspection.sighting import SQUARE, Sighting, run_field, sigmoid
 
 if TYPE_CHECKING:
     from leafcheck.inspection.model import Model
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _WORST_SHARE, _WORST_CELLS = 0.015, (6, 56)
 _ERROR_FLOOR = 0.01  # of the picture's range: what a healthy leaf's correction comes to
 _ROOT = 1 / 3  # brings the worst leaves to a few times the threshold, not hundreds
-_COVER_OFFSET = 0.0  # logits; set on lesion_masks/train
+_COVER_OFFSET = 0.25  # logits; set on lesion_masks/train
 _LOCAL_ERROR = 2.5  # published models: a lesion's cell errs this many times a whole leaf's limit
 
 
@@ -63,6 +63,8 @@ def examine(leaf: Sighting, model: "Model") -> Evidence:
     # The reconstruction error, weighted by how sure the network is that it removed a lesion.
     size = np.abs(view.correction).mean(axis=0) + _ERROR_FLOOR
     error = np.log1p(np.exp(np.minimum(view.lesion, 60))) * np.sqrt(np.sqrt(size))
+    if leaf.view.holes is not None:  # a gap between lobes looks like a dark spot, but not in NIR
+        error = np.where(cv2.dilate(leaf.view.holes.view(np.uint8), SQUARE), 0.01 * error, error)
     s_x = worst(error[leaf.mask], _WORST_SHARE, *_WORST_CELLS) ** _ROOT
     reading = Reading(bands, s_x, None, code, cells, colour)
     return Evidence(reading, error**_ROOT, view.correction[:3], sigmoid(view.cover + _COVER_OFFSET))

@@ -11,6 +11,7 @@ from leafcheck.frames.alignment import align, needs_alignment
 from leafcheck.frames.bands import VISIBLE
 from leafcheck.frames.frame import Frame
 from leafcheck.frames.reflectance import balanced_on_backdrop
+from leafcheck.inspection.dark_patches import with_dark_patches_settled
 from leafcheck.inspection.model import Model
 from leafcheck.inspection.preprocessing import fitted_size
 from leafcheck.inspection.sighting import FEWEST_CELLS, SQUARE, Sighting, View, run_field, sigmoid
@@ -46,7 +47,8 @@ def find_leaves(frame: Frame, model: Model) -> tuple[View, list[Sighting]]:
 
 
 def _look(frame: Frame, box: Box, side: float, model: Model, misaligned: list[str]) -> View:
-    view = run_field(model, frame, box, frame.region(box, fitted_size(extent(box), side)))
+    light = frame.region(box, fitted_size(extent(box), side))
+    view = with_dark_patches_settled(run_field(model, frame, box, light))
     if misaligned:
         view = replace(view, misaligned=tuple(misaligned))
     infrared = next((band for band in ("NIR", "RE") if band in frame.bands), None)

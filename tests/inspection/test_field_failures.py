@@ -38,6 +38,17 @@ def test_dead_tissue_is_inside_the_mask_and_never_healthy(scanner, leaf, damage)
     assert (result.mask()[dead] > 0).mean() > 0.85
 
 
+def test_nearly_black_dead_tissue_is_disease_and_a_cast_shadow_is_not(scanner, leaf):
+    pixels, inside = leaf
+    rim = discs(pixels.shape, [(int(np.flatnonzero(inside[128])[-1]), 128)], 26) > 0
+    assert scanner.scan(stained(pixels, rim & inside, (48, 32, 20))).verdict == "diseased"
+    shadow = np.roll(inside, 30, axis=1) & ~inside
+    assert (
+        scanner.scan(np.where(shadow[..., None], np.uint8([26, 20, 18]), pixels)).verdict
+        == "healthy"
+    )
+
+
 def test_a_frame_without_a_leaf_does_not_stop_the_batch(scanner, tmp_path):
     for name, pixels in {
         "1": healthy_leaf(),
