@@ -17,6 +17,9 @@ _STRANGENESS = "strangeness"
 # Chosen on the train folders, with and without a tenth of diseased leaves mixed in.
 _OUTLIER_SPREADS = 2.75  # robust standard deviations of a signal's log
 _SUSPICIOUS, _PLAINLY_DISEASED = 0.85, 1.3  # times the model's own threshold
+# Spotless leaves would set a threshold that any speck crosses. Under this share of the model's own
+# lie 4 of the train folders' 970 diseased leaves. Asking for more false alarms lowers it.
+_LOWEST, _USUAL_RATE = 0.7, 0.05
 _MOST_SUSPECTS = 0.25
 _LEAST_SPREAD = 0.05
 _STRANGE_MARGIN = 1.05
@@ -64,6 +67,9 @@ def fit_baseline(
         * (scales[name] * factor if name in counted else conformal.threshold(values, rate)[0])
         for name, values in signals.items()
     }
+    if prior and baseline.usual_strangeness:
+        floor = _LOWEST * min(_USUAL_RATE / rate, 1) ** 0.25 * prior.threshold(Score.S_X)
+        thresholds[Score.S_X] = max(thresholds[Score.S_X], floor)
     baseline = replace(baseline, thresholds=thresholds)
     suspects = {
         at: max(baseline.ratios(baseline.signals(readings[at])).values())

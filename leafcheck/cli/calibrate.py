@@ -122,7 +122,7 @@ def calibrate(
         if profile.supported_rate > asked + 1e-9
         else ""
     )
-    common.say(console, f"Expect {profile.supported_rate:.1%} false alarms{short}.")
+    common.say(console, f"Expect up to {profile.supported_rate:.1%} false alarms{short}.")
     common.say(
         console, f"This many leaves support a rate as low as {1 / (profile.leaf_count + 1):.1%}."
     )

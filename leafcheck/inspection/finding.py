@@ -112,6 +112,8 @@ def _closer(candidate: Sighting, model: Model) -> list[Sighting]:
     box = grow(candidate.box, 3 * _MARGIN if small else _MARGIN, frame.size)
     native = math.sqrt(math.prod(extent(box)))
     least, usual, most = (factor * model.size for factor in _CLOSER)
+    if math.prod(frame.size) > (2 * model.size) ** 2:  # time to spare, beside decoding it
+        least = model.size
     side = max(min(native, max(usual, min(native / 3, most))), least)
     seen_at = native * math.sqrt(math.prod(size_of(view.light)) / math.prod(frame.size))
     if side < _WORTH_A_CLOSER_LOOK * seen_at:

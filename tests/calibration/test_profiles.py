@@ -41,6 +41,14 @@ def test_diseased_leaves_in_the_folder_are_named_and_do_not_blind_it(photos, tmp
     assert Scanner().scan(diseased_leaf(3)).verdict == "diseased"
 
 
+def test_spotless_leaves_do_not_set_a_hair_trigger_and_a_higher_rate_lowers_it(scanner, photos):
+    usual, keen = (
+        calibrate(photos, false_alarms=rate).profile.baseline.threshold("s_x")
+        for rate in (0.05, 0.2)
+    )
+    assert keen < usual == pytest.approx(0.7 * scanner.model.baseline.threshold("s_x"))
+
+
 def test_copies_do_not_count_as_leaves(tmp_path):
     for seed in range(6):
         pixels = healthy_leaf(seed)

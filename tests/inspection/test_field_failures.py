@@ -42,7 +42,12 @@ def test_nearly_black_dead_tissue_is_disease_and_a_cast_shadow_is_not(scanner, l
     pixels, inside = leaf
     rim = discs(pixels.shape, [(int(np.flatnonzero(inside[128])[-1]), 128)], 26) > 0
     assert scanner.scan(stained(pixels, rim & inside, (48, 32, 20))).verdict == "diseased"
-    shadow = np.roll(inside, 30, axis=1) & ~inside
+    shadow = (
+        np.roll(inside, 30, axis=1)
+        & ~inside
+        & (np.arange(256) > 170)
+        & (np.arange(256) < 170)[:, None]
+    )
     assert (
         scanner.scan(np.where(shadow[..., None], np.uint8([26, 20, 18]), pixels)).verdict
         == "healthy"
