@@ -1,5 +1,7 @@
 """The `leafcheck` program."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -60,6 +62,9 @@ def _options(
 
 
 def main() -> None:
+    # Imports make many objects and no garbage; collecting them costs a tenth of a cold scan.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if not {"train", "export", "cluster"} & set(sys.argv[1:2]):
         # Frames are spread over the cores, so the libraries' own threads would only contend.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

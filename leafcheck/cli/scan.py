@@ -59,14 +59,18 @@ def scan(
     from leafcheck.api import Scanner
     from leafcheck.frames.cameras.settings import CameraSettings
     from leafcheck.frames.cameras.sources import camera_source
-    from leafcheck.frames.captures import find_captures
+    from leafcheck.frames.captures import Capture, find_captures
 
     scanner = Scanner(model, profile, bands=bands, bit_depth=bit_depth, device=device)
     settings = CameraSettings(exposure, gain, white_balance).over(scanner.settings.camera)
     total, batches = 0, []
     for source, named in groupby(paths, camera_source):
-        captures = [] if source else list(find_captures(named))
-        total += len(captures) or 1
+        captures: Iterable[Capture] = find_captures(list(named))
+        if not (
+            source or as_json or as_csv
+        ):  # a table needs the count; a stream need not wait for it
+            captures = list(captures)
+        total += len(captures) if isinstance(captures, list) else 1
         batches.append(
             _from_camera(scanner, source, settings) if source else scanner.scan_captures(captures)
         )

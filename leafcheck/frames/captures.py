@@ -58,7 +58,7 @@ def find_captures(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Capture]:
 
 def group(
     folder: str, names: Iterable[str], header_of: HeaderReader = read_header
-) -> list[Capture]:
+) -> Iterator[Capture]:
     """The captures among the image files `names` in `folder`, in natural order."""
     ordered = sorted(names, key=natural_order)
     parts: dict[str, dict[str, str]] = defaultdict(dict)  # capture -> file name -> part
@@ -76,11 +76,13 @@ def group(
     for key, members in parts.items():
         capture = _assemble(folder, key, members, kinds)
         by_name |= dict.fromkeys(members, capture)
-    alone = (
-        by_name.get(name) or Capture(os.path.join(folder, name), (Path(folder, name),))
-        for name in ordered
-    )
-    return list(dict.fromkeys(alone))
+    given: set[Capture] = set()
+    for name in ordered:
+        if name not in by_name:
+            yield Capture(os.path.join(folder, name), (Path(folder, name),))
+        elif by_name[name] not in given:
+            given.add(by_name[name])
+            yield by_name[name]
 
 
 def membership(path: Path, header_of: HeaderReader) -> tuple[str, str] | None:
@@ -177,9 +179,9 @@ def _capture_of(given: str, in_folder: Callable[[str], dict[Path, Capture]]) -> 
     return Capture(given, capture.files, capture.key, capture.lacking, capture.companions)
 
 
-def natural_order(name: str) -> list[str]:
+def natural_order(name: str) -> str:
     """A sort key that puts leaf2 before leaf10."""
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name.lower())]
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.lower())
 
 
 def is_large(capture: object) -> bool:
