@@ -5,6 +5,7 @@ the angle of each gradient makes dark-on-light match light-on-dark.
 """
 
 from dataclasses import replace
+from typing import Any
 
 import cv2
 import numpy as np
@@ -16,6 +17,7 @@ from leafcheck.frames.frame import Frame
 _SIDE = 128  # pixels at which bands are compared; the peak is then found to a fraction of one
 _REACH = 0.25  # the largest shift sought, as a share of the box
 _LEAST_MATCH = 0.12  # correlation of edge fields; unrelated pictures stay below it
+_CLOSE_UP = 0.02  # a shift of this share of the frame means that depth matters
 _CLEAR_GAIN = 1.04  # a shift must beat staying put by this factor
 
 
@@ -50,6 +52,42 @@ def align(frame: Frame, box: Box, focus: Array | None = None) -> tuple[Frame, li
         shifts[at] = (shifts[at][0] + round(across), shifts[at][1] + round(down))
     moved = any(shift != (0, 0) for shift in shifts)
     return replace(frame, shifts=tuple(shifts) if moved else None), lost
+
+
+def follow_depth(frame: Frame, light: Array) -> Array:
+    """`light` with red and blue bent onto green, where the lenses are far apart for the distance.
+
+    One shift cannot suit near and far leaves at once, and a coloured fringe looks like a lesion.
+    Optical flow needs bands that look alike, so infrared keeps its shift.
+    """
+    if (
+        not frame.shifts
+        or "G" not in frame.bands
+        or np.abs(frame.shifts).max() < _CLOSE_UP * max(frame.size)
+    ):
+        return light
+
+    def levelled(band: str) -> Array:
+        plane = np.sqrt(cv2.GaussianBlur(light[..., frame.bands.index(band)], (3, 3), 0))
+        return np.clip(128 + 48 * (plane - plane.mean()) / (plane.std() + 1e-20), 0, 255).astype(
+            np.uint8
+        )
+
+    bent, green = light.copy(), levelled("G")
+    grid = np.dstack(np.indices(green.shape, np.float32)[::-1])
+    for band in {"R", "B"} & set(frame.bands):
+        solver: Any = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
+        solver.setFinestScale(1)
+        places = grid + solver.calc(green, levelled(band), None)
+        at = frame.bands.index(band)
+        bent[..., at] = cv2.remap(
+            light[..., at],
+            places[..., 0],
+            places[..., 1],
+            cv2.INTER_LINEAR,
+            borderMode=cv2.BORDER_REPLICATE,
+        )
+    return bent
 
 
 def _edge_spectrum(plane: Array, weight: Array) -> Array:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from leafcheck.arrays import Box, crop, extent, grow, place, quantile, resize, size_of
-from leafcheck.frames.alignment import align, needs_alignment
+from leafcheck.frames.alignment import align, follow_depth, needs_alignment
 from leafcheck.frames.bands import VISIBLE
 from leafcheck.frames.frame import Frame
 from leafcheck.frames.reflectance import balanced_on_backdrop
@@ -21,7 +21,7 @@ MOST_LEAVES = 200
 _SEARCH = 2.5  # for leaves too small to show at first
 _CLOSER = (0.625, 1.375, 2.0)  # the least; the most for ordinary photos; the most for large ones
 _WORTH_A_CLOSER_LOOK = 1.2  # gain in resolution
-_MARGIN = 0.08
+_MARGIN, _MOST_ROOM = 0.08, 27  # around a leaf, and the most margins around a rough outline
 # Mean leaf probability over a region.
 _CANDIDATE, _LEAF, _SECOND_LEAF = 0.65, 0.86, 0.93
 _DOUBT = 0.04  # taken off where the two views disagree
@@ -48,6 +48,8 @@ def find_leaves(frame: Frame, model: Model) -> tuple[View, list[Sighting]]:
 
 def _look(frame: Frame, box: Box, side: float, model: Model, misaligned: list[str]) -> View:
     light = frame.region(box, fitted_size(extent(box), side))
+    if frame.separate_files:
+        light = follow_depth(frame, light)
     view = with_dark_patches_settled(run_field(model, frame, box, light))
     if misaligned:
         view = replace(view, misaligned=tuple(misaligned))
@@ -106,10 +108,10 @@ def _without_clutter(candidates: list[Sighting]) -> list[Sighting]:
     ]
 
 
-def _closer(candidate: Sighting, model: Model) -> list[Sighting]:
+def _closer(candidate: Sighting, model: Model, room: int = 3) -> list[Sighting]:
     view, frame = candidate.view, candidate.view.frame
     small = np.count_nonzero(candidate.mask) < 250  # cells; its outline is rough
-    box = grow(candidate.box, 3 * _MARGIN if small else _MARGIN, frame.size)
+    box = grow(candidate.box, room * _MARGIN if small else _MARGIN, frame.size)
     native = math.sqrt(math.prod(extent(box)))
     least, usual, most = (factor * model.size for factor in _CLOSER)
     if math.prod(frame.size) > (2 * model.size) ** 2:  # time to spare, beside decoding it
@@ -130,6 +132,8 @@ def _closer(candidate: Sighting, model: Model) -> list[Sighting]:
         allowed = cv2.dilate(expected.view(np.uint8), SQUARE, iterations=2)
         close = replace(close, leaf=np.where(allowed, close.leaf, np.minimum(close.leaf, -4)))
     parts = [part for part in _regions(close) if expected[part.mask].mean() > 0.4]
+    if small and room < _MOST_ROOM and any(map(_runs_off_the_view, parts)):
+        return _closer(candidate, model, 3 * room)
     if (
         not small
         and sum(part.area for part in parts if part.confidence >= _LEAF) < 0.8 * candidate.area
@@ -141,6 +145,16 @@ def _closer(candidate: Sighting, model: Model) -> list[Sighting]:
             for part in _regions(replace(close, leaf=np.maximum(close.leaf, wide)))
         ]
     return [part for part in parts if part.area > 0.12 * parts[0].area]
+
+
+def _runs_off_the_view(leaf: Sighting) -> bool:
+    """Whether the wide view saw only part of this leaf. The frame's own edges do not count."""
+    view = leaf.view
+    edges = (leaf.mask[:, 0], leaf.mask[0], leaf.mask[:, -1], leaf.mask[-1])
+    return any(
+        edge.mean() > 0.1 and own != outer
+        for edge, own, outer in zip(edges, view.box, view.frame.box, strict=True)
+    )
 
 
 def _subjects(leaves: list[Sighting], whole: View) -> list[Sighting]:

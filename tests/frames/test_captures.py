@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from leafcheck.errors import IncompleteError
-from leafcheck.frames.alignment import align
+from leafcheck.frames.alignment import align, follow_depth
 from leafcheck.frames.captures import find_captures
 from support import diseased_leaf, healthy_leaf, read, rededge_files, save
 
@@ -185,3 +185,9 @@ def test_the_real_sequoia_capture_lines_up_on_the_plant(data):
     assert not lost
     assert likeness(frame) < 0.7
     assert likeness(aligned) > 0.9
+    light = aligned.region((350, 300, 1150, 780), (400, 240))
+    fringes = [
+        np.abs(one[..., 0] / one[..., 0].mean() - one[..., 2] / one[..., 2].mean())
+        for one in (light, follow_depth(aligned, light))
+    ]
+    assert np.quantile(fringes[1], 0.99) < 0.7 * np.quantile(fringes[0], 0.99)
