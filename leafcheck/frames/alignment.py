@@ -57,7 +57,7 @@ def align(frame: Frame, box: Box, focus: Array | None = None) -> tuple[Frame, li
 def follow_depth(frame: Frame, light: Array) -> Array:
     """`light` with red and blue bent onto green, where the lenses are far apart for the distance.
 
-    One shift cannot suit near and far leaves at once, and a coloured fringe looks like a lesion.
+    One shift cannot suit near and far leaves at once, and coloured fringes hide their outlines.
     Optical flow needs bands that look alike, so infrared keeps its shift.
     """
     if (
@@ -69,12 +69,11 @@ def follow_depth(frame: Frame, light: Array) -> Array:
 
     def levelled(band: str) -> Array:
         plane = np.sqrt(cv2.GaussianBlur(light[..., frame.bands.index(band)], (3, 3), 0))
-        return np.clip(128 + 48 * (plane - plane.mean()) / (plane.std() + 1e-20), 0, 255).astype(
-            np.uint8
-        )
+        levels = 128 + 48 * (plane - plane.mean()) / (plane.std() + 1e-20)
+        return np.asarray(np.clip(levels, 0, 255), np.uint8)
 
     bent, green = light.copy(), levelled("G")
-    grid = np.dstack(np.indices(green.shape, np.float32)[::-1])
+    grid = np.moveaxis(np.indices(green.shape, np.float32)[::-1], 0, -1)
     for band in {"R", "B"} & set(frame.bands):
         solver: Any = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
         solver.setFinestScale(1)

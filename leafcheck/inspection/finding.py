@@ -48,7 +48,8 @@ def find_leaves(frame: Frame, model: Model) -> tuple[View, list[Sighting]]:
 
 def _look(frame: Frame, box: Box, side: float, model: Model, misaligned: list[str]) -> View:
     light = frame.region(box, fitted_size(extent(box), side))
-    if frame.separate_files:
+    # Flow also smears lesions, so it serves only a wide view, which a closer one will follow.
+    if frame.separate_files and side <= model.size and math.prod(extent(box)) > 2 * side**2:
         light = follow_depth(frame, light)
     view = with_dark_patches_settled(run_field(model, frame, box, light))
     if misaligned:

@@ -118,12 +118,15 @@ def test_mixed_band_sets_are_refused(photos, tmp_path):
 
 def test_bands_and_bit_depth_are_remembered(tmp_path):
     for seed in range(21):
-        save(tmp_path / f"leaves/{seed}.tif", healthy_leaf(seed, 4)[..., [3, 0, 1]] * np.uint16(4))
+        save(
+            tmp_path / f"leaves/{seed}.tif",
+            healthy_leaf(seed, 4)[..., [3, 0, 1]].astype(np.uint16) * 4,
+        )
     calibrate(tmp_path / "leaves", bands="nir,r,g", bit_depth=10)
     assert Scanner().scan(tmp_path / "leaves/0.tif").bands == ("NIR", "R", "G")
     assert (
         "--bit-depth 10"
-        in Scanner().scan(healthy_leaf(1, 4)[..., [3, 0, 1]] * np.uint16(15)).reason
+        in Scanner().scan(healthy_leaf(1, 4)[..., [3, 0, 1]].astype(np.uint16) * 15).reason
     )
 
 

@@ -134,7 +134,7 @@ def test_a_spectrum_that_contradicts_the_assumption_asks_for_names(scanner, orde
 
 
 def test_a_stated_bit_depth_is_checked(tmp_path):
-    path = save(tmp_path / "leaf.tif", healthy_leaf() * np.uint16(15))
+    path = save(tmp_path / "leaf.tif", healthy_leaf().astype(np.uint16) * 15)
     assert read(path, bit_depth=12).full_scale == 4095
     with pytest.raises(FrameError, match="--bit-depth 10"):
         read(path, bit_depth=10)

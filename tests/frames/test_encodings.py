@@ -21,7 +21,7 @@ DEPTHS = {
     "12 bits, high": lambda pixels: pixels.astype(np.uint16) << 8,
     "float": lambda pixels: pixels / np.float32(255),
     "percent": lambda pixels: pixels / 2.55,
-    "signed": lambda pixels: pixels * np.int16(39),
+    "signed": lambda pixels: pixels.astype(np.int16) * 39,
 }
 
 

@@ -89,7 +89,7 @@ def test_poor_light_is_not_disease(scanner, leaf, light):
     ("scale", "top"), [(np.uint8(1), 255), (np.uint16(16), 4095), (np.uint16(256), 65520)]
 )
 def test_a_fifth_of_the_leaf_clipped_is_a_retake(scanner, leaf, scale, top):
-    pixels, inside = leaf[0] * scale, leaf[1]
+    pixels, inside = leaf[0].astype(scale.dtype) * scale, leaf[1]
     distance = np.hypot(*(np.indices(inside.shape) - 128))
     pixels[inside & (distance <= np.quantile(distance[inside], 0.2))] = top
     result = scanner.scan(pixels)
