@@ -49,13 +49,14 @@ def fit_baseline(
         kept = np.delete(kept, worst)
         signals = _held_out_signals([readings[at] for at in kept.tolist()])
 
+    # A model's own baseline serves every crop, and a published model is judged as in the paper.
+    knows_crop = prior is not None and readings[0].s_z is None
     strangeness = signals.pop(_STRANGENESS)
     baseline = replace(
         _fit_clouds([readings[at] for at in kept.tolist()]),
         score=score,
-        strangest=float(strangeness.max()) * _STRANGE_MARGIN,
-        # A model's own baseline serves every crop, and a published one keeps to the paper.
-        usual_strangeness=float(np.median(strangeness)) if prior and readings[0].s_z is None else 0,
+        strangest=float(strangeness.max()) * _STRANGE_MARGIN if knows_crop else np.inf,
+        usual_strangeness=float(np.median(strangeness)) if knows_crop else 0,
     )
     signals[Score.S_X] *= [baseline.suspicion(one) for one in strangeness]
     scales = _scales(signals, score, prior)
@@ -67,7 +68,7 @@ def fit_baseline(
         * (scales[name] * factor if name in counted else conformal.threshold(values, rate)[0])
         for name, values in signals.items()
     }
-    if prior and baseline.usual_strangeness:
+    if prior and knows_crop:
         floor = _LOWEST * min(_USUAL_RATE / rate, 1) ** 0.25 * prior.threshold(Score.S_X)
         thresholds[Score.S_X] = max(thresholds[Score.S_X], floor)
     baseline = replace(baseline, thresholds=thresholds)

@@ -105,13 +105,12 @@ def export_run(
     # The network's own scores only: the spectrum belongs to a camera, and so to a profile.
     readings = [replace(sample.taken[1], cells=None, colour=None) for sample in held_out]
     fit = fit_baseline(readings, Score.S_X, false_alarms, None)
-    baseline = replace(fit.baseline, strangest=np.inf)
 
     leaves = [sample.taken[0] for sample in held_out[:: len(held_out) // _CHECKED_LEAVES + 1]] + [
         one.taken for one in seen[:12]
     ]
     frames = [frame for leaf in leaves for frame in (leaf.view.frame, _painted_frame(rng, leaf))]
-    reference = replace(reference, baseline=baseline)
+    reference = replace(reference, baseline=fit.baseline)
     expected = scores(reference, frames)
     agreements = [
         compare(precision, expected, scores(replace(reference, network=loaded[precision]), frames))
