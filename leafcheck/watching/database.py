@@ -66,7 +66,7 @@ def connect(path: Path, *, write: bool) -> sqlite3.Connection:
     with explained(path):
         database = sqlite3.connect(
             f"{path.resolve().as_uri()}?mode={'rwc' if write else 'rw'}",
-            30,
+            timeout=30,
             uri=True,
             isolation_level=None,
         )
