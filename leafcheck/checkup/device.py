@@ -16,6 +16,7 @@ from leafcheck import __version__
 from leafcheck.checkup.finding import Finding
 from leafcheck.choices import Device
 from leafcheck.folders import data_folder
+from leafcheck.frames.cameras.sources import pi_program
 
 _PROBE_SECONDS = 900  # TensorRT builds its engine on the first run
 _LEAST_FREE_BYTES = 200_000_000
@@ -113,7 +114,7 @@ def _cameras(root: Path) -> Iterator[Finding]:
                     f"no permission to use /dev/{node.name}",
                     "sudo usermod -aG video $USER, then log in again",
                 )
-    if program := shutil.which("rpicam-vid") or shutil.which("libcamera-vid"):
+    if program := pi_program():
         try:
             listed = subprocess.run(
                 [program, "--list-cameras"], capture_output=True, text=True, timeout=10, check=False

@@ -66,11 +66,11 @@ def scan(
     total, batches = 0, []
     for source, named in groupby(paths, camera_source):
         captures: Iterable[Capture] = find_captures(list(named))
-        if not (
-            source or as_json or as_csv
-        ):  # a table needs the count; a stream need not wait for it
-            captures = list(captures)
-        total += len(captures) if isinstance(captures, list) else 1
+        if source:
+            total += 1
+        elif not (as_json or as_csv):  # a table needs the count; a stream need not wait for it
+            captures = listed = list(captures)
+            total += len(listed)
         batches.append(
             _from_camera(scanner, source, settings) if source else scanner.scan_captures(captures)
         )
@@ -138,7 +138,7 @@ def _show_one(result: "Result") -> None:
 def _show_many(results: Iterable["Result"], total: int, counts: Counter[Verdict]) -> None:
     from rich.text import Text
 
-    from leafcheck.display.wording import HEADING, row, tally
+    from leafcheck.display.wording import HEADING, judged_by, row, tally
 
     console = common.make_console()
     console.print(HEADING)
@@ -146,10 +146,7 @@ def _show_many(results: Iterable["Result"], total: int, counts: Counter[Verdict]
     with common.progress(console, "Scanning", total) as advance:
         for done, result in enumerate(results, 1):
             rows.append(row(result))
-            judges.add(
-                f"model {result.model} | "
-                f"{f'profile {result.profile}' if result.profile else 'no profile'}"
-            )
+            judges.add(judged_by(result))
             notes |= {
                 result.note,
                 result.bands_assumed

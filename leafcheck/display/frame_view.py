@@ -14,7 +14,7 @@ from leafcheck.choices import Verdict
 from leafcheck.display import blocks
 from leafcheck.display.palette import HOTTEST, heat_colours
 from leafcheck.display.pictures import Layers, fit_into, focus, layers
-from leafcheck.display.wording import badge, leaf_count, line, shortened
+from leafcheck.display.wording import badge, judged_by, leaf_count, line, shortened
 from leafcheck.inspection.result import Result
 from leafcheck.text import count, printable
 
@@ -82,10 +82,7 @@ class FrameView:
                 )
         if result.note:
             yield line("note", printable(result.note))
-        judge = [
-            f"model {result.model}",
-            f"profile {result.profile}" if result.profile else "no profile",
-        ]
+        judge = [judged_by(result)]
         if result.bands:
             judge.append(",".join(result.bands) + (" (assumed)" if result.bands_assumed else ""))
         yield Text(printable(" | ".join(judge)), "dim")

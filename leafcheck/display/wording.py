@@ -40,6 +40,11 @@ def shortened(text: str, width: int) -> str:
     return f"...{text}"
 
 
+def judged_by(result: Result) -> str:
+    profile = f"profile {result.profile}" if result.profile else "no profile"
+    return f"model {result.model} | {profile}"
+
+
 def leaf_count(result: Result) -> str:
     return (
         f"{sum(leaf.verdict == result.verdict for leaf in result.leaves)} of {len(result.leaves)} "

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from leafcheck.errors import CameraError
 from leafcheck.frames.cameras.opencv import SIZE
 from leafcheck.frames.cameras.settings import CameraSettings
+from leafcheck.frames.cameras.sources import pi_program
 
 _RATE, _QUALITY = 10, 93
 _START, _END = b"\xff\xd8\xff", b"\xff\xd9"
@@ -24,10 +25,6 @@ _JETSON_PRESETS = {
     6500: 6,
     7500: 8,
 }  # kelvin to nvarguscamerasrc's wbmode
-
-
-def pi_program() -> str | None:
-    return shutil.which("rpicam-vid") or shutil.which("libcamera-vid")
 
 
 def command(index: str, settings: CameraSettings) -> list[str]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -51,6 +52,10 @@ def camera_source(text: str) -> Source | None:
     if (csi := re.fullmatch(r"(?i)csi(?::(\d))?", text)) and not os.path.exists(text):
         return Source(Kind.CSI, text, csi[1] or "0")
     return None
+
+
+def pi_program() -> str | None:
+    return shutil.which("rpicam-vid") or shutil.which("libcamera-vid")
 
 
 def redact(url: str) -> str:
