@@ -70,7 +70,7 @@ SizeOption = Annotated[
 ]
 EpochsOption = Annotated[
     int | None,
-    typer.Option(min=1, metavar="N", help="The most to train: 12 for field, otherwise 500."),
+    typer.Option(min=1, metavar="N", help="The most to train: 6 for field, otherwise 500."),
 ]
 SeedOption = Annotated[int, typer.Option(min=0, max=2**31, help="The same seed repeats a run.")]
 

@@ -3,7 +3,7 @@
 import io
 import os
 import sys
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from typing import Annotated
 
 import typer
@@ -47,10 +47,7 @@ def serve(
 
     from leafcheck.api import Scanner
     from leafcheck.cli import watching
-    from leafcheck.cli.keys import stop_on_signals
-    from leafcheck.display.pictures import snapshot
     from leafcheck.frames.cameras.settings import CameraSettings
-    from leafcheck.records.log import ScanLog
     from leafcheck.web import access, app, server
     from leafcheck.web.station import Station, annotated_jpeg
 
@@ -61,15 +58,9 @@ def serve(
         listener = stack.enter_context(server.listen(port, lan=lan))
         scanner = Scanner(model, profile, bands=bands, bit_depth=bit_depth, device=device)
         settings = CameraSettings(exposure, gain, white_balance).over(scanner.settings.camera)
-        scans = ScanLog(
-            logs.one_log(log),
-            snapshot,
-            annotate=annotated_jpeg,
-            device=outlets.device,
-            options=scanner.options,
+        scans = stack.enter_context(
+            watching.open_log(log, session, scanner, outlets, annotated_jpeg)
         )
-        stack.enter_context(closing(scans))
-        stack.enter_context(stop_on_signals(session.stop))  # until now, Ctrl-C ends an upgrade
         camera = settings if watched and watched.camera else None
         station = Station(scanner, scans, session, action, bands, bit_depth, camera)
         hosts = [server.LOOPBACK, *(server.lan_addresses() if lan else [])]

@@ -3,7 +3,7 @@
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -45,19 +45,14 @@ def watch(
     """Judge and log every leaf that lands in a folder or is held before a camera."""
     from leafcheck.api import Scanner
     from leafcheck.cli import watching
-    from leafcheck.cli.keys import stop_on_signals
-    from leafcheck.display.pictures import snapshot
     from leafcheck.frames.cameras.settings import CameraSettings
-    from leafcheck.records.log import ScanLog
 
     watched, outlets = watching.Watched.of(source), watching.Outlets(mqtt, device_name, on_diseased)
     session, console = watching.new_session(watched, tag), common.make_console()
     with ExitStack() as stack:
         scanner = Scanner(model, profile, bands=bands, bit_depth=bit_depth, device=device)
         settings = CameraSettings(exposure, gain, white_balance).over(scanner.settings.camera)
-        scans = ScanLog(logs.one_log(log), snapshot, device=outlets.device, options=scanner.options)
-        stack.enter_context(closing(scans))
-        stack.enter_context(stop_on_signals(session.stop))  # until now, Ctrl-C ends an upgrade
+        scans = stack.enter_context(watching.open_log(log, session, scanner, outlets))
         stack.enter_context(outlets.attached(session, scans))
         if not as_json and console.is_interactive and sys.stdout.isatty():
             stack.enter_context(_live_view(console, session))

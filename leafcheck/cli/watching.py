@@ -7,9 +7,12 @@ from concurrent.futures import Executor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from leafcheck.api import Scanner
-from leafcheck.cli import common
+from leafcheck.cli import common, logs
+from leafcheck.cli.keys import stop_on_signals
+from leafcheck.display.pictures import snapshot
 from leafcheck.display.watch_view import entry_line
 from leafcheck.display.wording import tally
 from leafcheck.frames.cameras.live import live_frames
@@ -17,7 +20,7 @@ from leafcheck.frames.cameras.settings import CameraSettings
 from leafcheck.frames.cameras.sources import Source, camera_source
 from leafcheck.frames.frame import Frame
 from leafcheck.records.alarm import Alarm, check_command
-from leafcheck.records.log import Entry, ScanLog
+from leafcheck.records.log import Entry, Painter, ScanLog
 from leafcheck.records.names import checked_device, checked_tag
 from leafcheck.result import Result
 from leafcheck.watching.drop_folder import DropFolder, check_folder
@@ -94,6 +97,26 @@ class Watched:
             session.watch_folder(folder)
             if folder.passed_over:
                 session.closing_words.append(folder.passed_over.summary)
+
+
+@contextmanager
+def open_log(
+    paths: list[Path] | None,
+    session: Session,
+    scanner: Scanner,
+    outlets: Outlets,
+    annotate: Painter = lambda _: None,
+) -> Iterator[ScanLog]:
+    """From then on a signal stops the session. Before, Ctrl-C ends an upgrade of the log."""
+    log = ScanLog(
+        logs.one_log(paths),
+        snapshot,
+        annotate=annotate,
+        device=outlets.device,
+        options=scanner.options,
+    )
+    with closing(log), stop_on_signals(session.stop):
+        yield log
 
 
 def new_session(watched: Watched | None, tag: str | None) -> Session:
