@@ -7,6 +7,7 @@ import numpy as np
 
 from leafcheck.arrays import Array
 from leafcheck.choices import Precision
+from leafcheck.errors import FrameError
 from leafcheck.frames.frame import Frame
 from leafcheck.model.file import Model
 from leafcheck.pipeline import inspect
@@ -36,7 +37,14 @@ class Agreement:
 
 def scores(model: Model, frames: Sequence[Frame]) -> Array:
     """NaN where a frame was not judged."""
-    return np.array([inspect(frame, model, Baseline.of(model)).score for frame in frames], float)
+
+    def score(frame: Frame) -> float | None:
+        try:
+            return inspect(frame, model, Baseline.of(model)).score
+        except FrameError:  # paint can leave a leaf on black all one tint
+            return None
+
+    return np.array(list(map(score, frames)), float)
 
 
 def compare(precision: Precision, expected: Array, actual: Array) -> Agreement:

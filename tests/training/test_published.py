@@ -129,6 +129,17 @@ def test_no_convolution_of_b3_is_left_in_float(tmp_path):
     assert kinds & {"QLinearConv", "Conv", "FusedConv"} == {"QLinearConv"}
 
 
+def test_a_frame_that_cannot_be_judged_does_not_end_an_exports_check(scanner):
+    from leafcheck.frames.frame import Frame
+    from leafcheck_export.agreement import scores
+
+    leaf = healthy_leaf()
+    brown = (leaf[..., 1:2] * (1, 0.7, 0.4)).astype(np.uint8)
+    frames = [Frame(pixels, ("R", "G", "B"), (256, 256)) for pixels in (brown, leaf)]
+    assert "one tint" in scanner.scan(frames[0]).reason
+    assert np.isnan(scores(scanner.model, frames)).tolist() == [True, False]
+
+
 def test_an_export_that_disagrees_is_refused(trained, tmp_path, monkeypatch):
     from leafcheck_export import exporting, graphs
 
