@@ -4,11 +4,9 @@ PYTHONPATH=tests python tests/benchmarks/speed.py DATA [--peers OUT]
 """
 
 import os
-import shutil
-import sqlite3
+import subprocess
 import sys
 import tempfile
-from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +14,7 @@ import cv2
 import numpy as np
 import tifffile
 import typer
+from pi_heif import open_heif
 
 from layouts import belt, real_leaves, sheet
 from leafcheck import Scanner, calibrate
@@ -24,21 +23,18 @@ from leafcheck.frames.reading import frame_from_array
 from leafcheck.synthetic.leaves import render_leaf
 from leafcheck.watching.following import Follower
 from support import save
-from timing import LEAFCHECK, command_seconds, fill, peak_megabytes, seconds
+from timing import (
+    LEAFCHECK,
+    command_seconds,
+    compile_sources,
+    each_in_a_batch,
+    fill,
+    peak_megabytes,
+    seconds,
+    twelve_megapixels,
+)
 
 IMPORTS = "import numpy, cv2, onnxruntime, typer, rich.console"
-
-
-def each_in_a_batch(scratch, originals, *options, count=900):
-    """Seconds a file through the command, from file to JSON line, less its start-up."""
-    few, many = (
-        fill(Path(tempfile.mkdtemp(dir=scratch)), originals, size) for size in (2, count + 2)
-    )
-    short, long = (
-        command_seconds([*LEAFCHECK, "scan", folder, "--json", *options], 3)
-        for folder in (few, many)
-    )
-    return (long - short) / count
 
 
 def against_peers(peers, scans):
@@ -85,27 +81,11 @@ def many_leaves(data, scratch):
     )
 
 
-def other_interfaces(data, scratch, photos):
-    batch = partial(each_in_a_batch, scratch, count=300)
-    for label, taken in {
-        "with --save": batch(photos, "--save", scratch / "saved"),
-        "with --lesions": batch(photos, "--lesions", scratch / "lesions.csv"),
-        "a four-band TIFF": batch(sorted(data.glob("rgbn/test/*/*.tif")), "--profile", "none"),
-    }.items():
-        print(f"{label}: {taken * 1000:.2f} ms")
-    for count in (500, 3000):
-        peak = peak_megabytes([*LEAFCHECK, "scan", fill(scratch / "many", photos, count), "--json"])
-        print(f"peak memory over {count} files: {peak:.0f} MB")
-
-
 def large_frames(data, scratch):
     scanner = Scanner(profile="none")
-    bean = cv2.imread(str(sorted((data / "leaves/bean/calibrate/healthy").iterdir())[1]))
-    grain = np.random.default_rng(0).normal(0, 3, (3000, 4000, 3)).astype(np.int8)
-    large = cv2.add(
-        cv2.resize(bean, (4000, 3000), interpolation=cv2.INTER_CUBIC), grain, dtype=cv2.CV_8U
-    )
-    cv2.imwrite(str(scratch / "large.jpg"), large, [cv2.IMWRITE_JPEG_QUALITY, 92])
+    twelve_megapixels(data, scratch / "large.jpg")
+    encoder = ["heif-enc", "-p", "preset=ultrafast", scratch / "large.jpg"]
+    subprocess.run([*encoder, "-o", scratch / "large.heic"], check=True, capture_output=True)
     (scratch / "capture").mkdir()
     leaf = render_leaf(1, side=960).pixels
     for at, band in enumerate(("red", "green", "blue", "nir", "rededge")):
@@ -119,6 +99,7 @@ def large_frames(data, scratch):
 
     for label, path, decode in (
         ("12 megapixel JPEG", scratch / "large.jpg", lambda path: cv2.imread(str(path))),
+        ("12 megapixel HEIC", scratch / "large.heic", lambda path: open_heif(path).data),
         ("five-band capture of a leaf", scratch / "capture", decode_all),
         ("the RedEdge capture, with no leaf", data / "cameras/micasense_rededge", decode_all),
         ("the Sequoia capture", data / "cameras/parrot_sequoia", decode_all),
@@ -136,42 +117,15 @@ def large_frames(data, scratch):
     )
 
 
-def reports(scratch):
-    path = scratch / "big.sqlite"
-    shutil.copy(
-        Path(__file__).parents[1] / "stored/version1.sqlite", path
-    )  # the first run upgrades
-    with closing(sqlite3.connect(path)) as database, database:
-        database.execute(
-            "WITH RECURSIVE n(i) AS (SELECT 3 UNION ALL SELECT i + 1 FROM n WHERE i < 100000) "
-            "INSERT INTO scans "
-            "SELECT i, time - i * 20, source, tag || (i % 40), iif(i % 7, 'healthy', "
-            "'diseased'), score, i % 90, "
-            "52 + i % 300 * 1e-5, 4 + i / 300 * 1e-5, model, profile, NULL, record FROM n, "
-            "scans WHERE id = iif(i % 7, 1, 2)"
-        )
-        database.execute(
-            "INSERT INTO pictures SELECT id, jpeg FROM scans, pictures WHERE scan = 1 AND id > 2"
-        )
-    for options in ([], ["--json"], ["--csv"], ["--html", scratch / "page.html"]):
-        print(
-            f"report {''.join(options[:1])} on 100,000 entries: "
-            f"{command_seconds([*LEAFCHECK, 'report', '--log', path, *options], 1):.2f} s"
-        )
-
-
 def main(data: Path, peers: Path | None = None):
+    compile_sources()
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         os.environ["LEAFCHECK_HOME"] = folder
         healthy = data / "leaves/apple/calibrate/healthy"
         photos = sorted(data.glob("leaves/apple/test/*/*.jpg"))
-        calibration = command_seconds([*LEAFCHECK, "calibrate", "--healthy-dir", healthy])
+        calibrate(healthy)
         scan = each_in_a_batch(scratch, photos)
-        print(
-            f"calibrate on 50 leaves: {calibration:.2f} s; a 256 px JPEG in a batch: "
-            f"{scan * 1000:.2f} ms"
-        )
         field = sorted(data.glob("leaves/bean/test/*/*.jpg"))
         scans = {
             "a batch": scan,
@@ -190,13 +144,11 @@ def main(data: Path, peers: Path | None = None):
             f"{cold / command_seconds([sys.executable, '-c', IMPORTS], 15):.2f} times the bare "
             "imports"
         )
-        other_interfaces(data, scratch, photos)
         large_frames(data, scratch)
-        reports(scratch)
-        (scratch / "500").mkdir()
-        for at, path in enumerate(sorted(data.glob("leaves/*[yle]/train/healthy/*.jpg"))[:500]):
-            (scratch / f"500/{at}.jpg").write_bytes(path.read_bytes())
-        print(f"calibrate on 500 leaves: {seconds(partial(calibrate, scratch / '500'), 1):.2f} s")
+        for count in (500, 3000):
+            many = fill(scratch / "many", photos, count)
+            peak = peak_megabytes([*LEAFCHECK, "scan", many, "--json"])
+            print(f"peak memory over {count} files: {peak:.0f} MB")
 
 
 if __name__ == "__main__":

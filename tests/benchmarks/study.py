@@ -1,6 +1,8 @@
 """Repeat the published study on coffee and rgbn, for docs/study.md. Run it again to resume.
 
-python tests/benchmarks/study.py DATA OUT [--size 128] [--epochs 12] [--only coffee]
+python tests/benchmarks/study.py DATA OUT [--size 64] [--epochs 30] [--only coffee]
+
+B3 is not held to `--epochs`: it trains until early stopping ends it.
 """
 
 import csv
@@ -60,13 +62,15 @@ def int8_speed_up(path):
     return f"float {slow * 1000:.1f} ms, int8 {fast * 1000:.1f} ms"
 
 
-def main(data: Path, out: Path, size: int = 128, epochs: int = 12, only: str = ""):
+def main(data: Path, out: Path, size: int = 64, epochs: int = 30, only: str = ""):
     os.environ["LEAFCHECK_HOME"] = str(out)
     for name in [only] if only else SETS:
         healthy, test = (data / folder for folder in SETS[name])
         limits = ("--size", size, "--epochs", epochs)
         models = [
-            trained(healthy, out / f"{name}-{arch}", "--arch", arch, *limits)
+            trained(
+                healthy, out / f"{name}-{arch}", "--arch", arch, *limits[: 2 if arch == "B3" else 4]
+            )
             for arch in ARCHITECTURES
         ]
         for model in models:
