@@ -24,6 +24,8 @@ def resize(image: Array, size: Size) -> Array:
     if image.ndim == 3 and image.shape[2] > _AREA_CHANNELS and not whole_ratio:
         starts = range(0, image.shape[2], _AREA_CHANNELS)
         return np.dstack([resize(image[..., at : at + _AREA_CHANNELS], size) for at in starts])
+    if image.dtype == np.uint8 and (width, height) == (4 * size[0], 4 * size[1]):
+        return halve(halve(image))  # in a third of the time
     shrinking = width > _BILINEAR_REACH * size[0] or height > _BILINEAR_REACH * size[1]
     resized = cv2.resize(
         image, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
@@ -42,6 +44,11 @@ def resample(pixels: Array, size: Size) -> Array:
     while pixels.shape[1] > 2 * size[0] and pixels.shape[0] > 2 * size[1]:
         pixels = halve(pixels)
     return resize(pixels.astype(np.float32, copy=False), size)
+
+
+def band_sum(pixels: Array) -> Array:
+    """Over the last axis, along which NumPy's own sum is slow."""
+    return np.asarray(pixels @ np.ones(pixels.shape[-1], np.float32))
 
 
 def shrunk(size: Size, longest: int) -> Size:

@@ -26,7 +26,7 @@ class View:
     code: Array  # (features, h, w), on a coarser grid
     misaligned: tuple[str, ...] = ()
 
-    @property
+    @cached_property
     def grid(self) -> Size:
         """Cells across and down."""
         return size_of(self.maps[0])
@@ -66,7 +66,7 @@ class LeafRegion:
     def cell_count(self) -> int:
         return int(np.count_nonzero(self.mask))
 
-    @property
+    @cached_property
     def area(self) -> float:
         """In the frame's pixels."""
         return self.cell_count / self.mask.size * math.prod(extent(self.view.box))

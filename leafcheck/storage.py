@@ -74,11 +74,13 @@ def pack_arrays(arrays: Mapping[str, Array]) -> bytes:
     return buffer.getvalue()
 
 
-def unpack_arrays(data: bytes) -> dict[str, Array]:
+def unpack_arrays(data: bytes, endings: tuple[str, ...] = ("",)) -> dict[str, Array]:
+    """Those whose names have one of the `endings`."""
     with _Archive(io.BytesIO(data), len(data)) as archive:
         return {
-            name.removesuffix(".npy"): np.lib.format.read_array(io.BytesIO(archive.read(name)))
-            for name in archive.namelist()
+            name: np.lib.format.read_array(io.BytesIO(archive.read(member)))
+            for member in archive.namelist()
+            if (name := member.removesuffix(".npy")).endswith(endings)
         }
 
 

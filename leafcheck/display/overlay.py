@@ -1,6 +1,7 @@
 """Pictures to check a verdict by eye: leaves, lesions and skipped patches outlined on the photo."""
 
 import math
+import statistics
 
 import cv2
 import numpy as np
@@ -22,7 +23,7 @@ _FONT, _TEXT_SIZE = cv2.FONT_HERSHEY_SIMPLEX, 0.45
 def overlay(result: Result) -> Array:
     """The outlined photo, its reconstruction and its heatmap, captioned."""
     box = focus(result)
-    usual = np.median([math.sqrt(leaf.area) + 1 for leaf in result.leaves] or [math.inf])
+    usual = statistics.median([math.sqrt(leaf.area) + 1 for leaf in result.leaves] or [math.inf])
     longest = round(np.clip(max(extent(box)) * _LEAF_SIDE / usual, *_PANEL_SIDES))
     drawn = layers(result, box, fit_into(extent(box), (longest, longest)))
     figures = "" if result.score is None else f"score {result.score:.2f}, {result.severity:.1f}%"
@@ -54,8 +55,9 @@ def _outlined(result: Result, drawn: Layers, picture: Array) -> Array:
         colour = tuple(
             bytes.fromhex(VERDICT_COLOURS[Verdict.NO_LEAF if skipped else leaf.verdict][1:])
         )
-        cv2.drawContours(picture, outlines, -1, _DARK, 3, cv2.LINE_AA)
-        cv2.drawContours(picture, outlines, -1, colour, 2, cv2.LINE_AA)
+        corners = [cv2.approxPolyDP(one, 0.8, closed=True) for one in outlines]
+        cv2.drawContours(picture, corners, -1, _DARK, 3, cv2.LINE_AA)
+        cv2.drawContours(picture, corners, -1, colour, 2, cv2.LINE_AA)
         if outlines and (skipped or len(result.leaves) > 1):
             text = "skipped" if skipped else f"{number}{'?' if leaf.borderline else ''}"
             labels.append((text, colour, np.concatenate(outlines)[:, 0]))

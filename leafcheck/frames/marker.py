@@ -42,7 +42,7 @@ _SMALLEST_FRAME = 400  # longer side; below it a leaf beside the tags is too sma
 _SEARCH_SIDE = 1280  # a tag is then 24 pixels, enough to read, in a view 1.6 m across
 _SMALLEST_TAG = 14  # pixels; a cell is then just over two
 # One threshold for OpenCV's three, and a stricter one: foliage then gives few outlines to follow.
-_WINDOW, _LEAST_CONTRAST = 23, 16
+_WINDOW, _LEAST_CONTRAST = 23, 20
 _FEWEST_TAGS = 5  # with three in a corner, a leaf across the sheet measured up to 6% wrong
 _WORST_FIT = 0.15  # centimetres, root mean square; more is a bent sheet, or two sheets
 

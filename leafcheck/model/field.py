@@ -21,7 +21,7 @@ _WORST_SHARE, _WORST_CELLS = 0.015, (6, 56)
 _ERROR_FLOOR = 0.01  # of the picture's range: what a healthy leaf's correction comes to
 _POWER = 3  # its root brings the worst leaves to a few times the threshold, not hundreds
 TOKEN_FEATURES, _CODE_FEATURES = 768, 96
-_NEVER = -12  # a logit
+_NEVER, _ALWAYS = -12, 80  # logits
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +56,9 @@ class FieldNetwork:
         )
         maps = view.maps
         size = np.abs(maps[CORRECTION:]).mean(axis=0) + _ERROR_FLOOR
-        error = np.cbrt(np.logaddexp(maps[LESION], 0) * np.sqrt(np.sqrt(size)))
+        error = np.cbrt(
+            np.log1p(np.exp(np.minimum(maps[LESION], _ALWAYS))) * np.sqrt(np.sqrt(size))
+        )
         return Measurement(
             leaf.mask,
             s_x_of(error[leaf.mask]),

@@ -1,7 +1,6 @@
 """The model file: networks, the weights they came from, and thresholds for use with no profile."""
 
 import hashlib
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,12 +18,15 @@ from leafcheck.model.field import FieldNetwork, input_shapes
 from leafcheck.model.measurement import Network
 from leafcheck.model.published import PublishedNetwork
 from leafcheck.model.runtime import Runs, Session, accelerators, tensorrt_options
+from leafcheck.parallel import map_ahead
 from leafcheck.storage import Format, pack_arrays, unpack_arrays
 
 BUNDLED = Path(__file__).parents[1] / "models" / "field.model"
 FORMAT = Format("model", 2, ModelError)
 AUTOENCODER, BACKBONE = "", "backbone_"  # before a graph's precision in its member's name
 _PREPROCESSING = "peak-exposed-uint8"  # names what `prepare` does; a change to it needs a new name
+# How the names end of the weights that the backbone's graphs name and do not hold.
+_SHARED = ("qkv.weight", "proj.weight", "fc1.weight", "fc2.weight", "pos_embed", "cls_token")
 _CPU = "CPUExecutionProvider"
 
 
@@ -118,32 +120,31 @@ def _start(
     """The model's graphs on `provider`, or none if that is a GPU's and does not start."""
     is_field, has_backbone = manifest["arch"] == Arch.FIELD, "backbone.npz" in archive.namelist()
     shapes = input_shapes(len(manifest["bands"]), has_backbone) if is_field else [{}]
-    sessions = {}
-    for part, bounds in zip((AUTOENCODER, BACKBONE), shapes, strict=False):
+    bounds = dict(zip((AUTOENCODER, BACKBONE), shapes, strict=False))
+
+    def load(part: str) -> Session:
         options = {}
         if provider.startswith("Tensorrt"):
             engines = cache_folder() / "tensorrt" / f"{part}{manifest['digest']}"
             engines.mkdir(parents=True, exist_ok=True)
-            options = tensorrt_options(engines, bounds)
-        try:
-            sessions[part] = Session(
-                archive.read(f"{part}{precision}.onnx"),
-                weights=shared_weights(_arrays(archive, "backbone.npz")) if part else None,
-                # The field network is so small that a frame for each core beats sharing one out.
-                threads=1 if is_field else os.cpu_count() or 1,
-                accelerator=None if provider == _CPU else (provider, options),
-            )
-        except ModelError:
-            if provider == _CPU:
-                raise
-        if part not in sessions or sessions[part].provider != provider:
-            return {}
-    return sessions
+            options = tensorrt_options(engines, bounds[part])
+        return Session(
+            archive.read(f"{part}{precision}.onnx"),
+            weights=unpack_arrays(archive.read("backbone.npz"), _SHARED) if part else None,
+            accelerator=None if provider == _CPU else (provider, options),
+        )
+
+    if provider == _CPU:
+        return dict(zip(bounds, map_ahead(load, bounds), strict=True))
+    try:
+        sessions = {part: load(part) for part in bounds}
+    except ModelError:
+        return {}
+    return sessions if all(one.provider == provider for one in sessions.values()) else {}
 
 
 def shared_weights(backbone: Mapping[str, Array]) -> dict[str, Array]:
-    """Those that the backbone's graphs name and do not hold."""
-    return {name: value for name, value in backbone.items() if value.ndim > 1}
+    return {name: value for name, value in backbone.items() if name.endswith(_SHARED)}
 
 
 def _arrays(archive: ZipFile, name: str) -> dict[str, Array]:

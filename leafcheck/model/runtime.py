@@ -2,8 +2,9 @@
 
 import io
 import platform
+import threading
 from collections.abc import Mapping
-from contextlib import redirect_stdout
+from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -13,12 +14,14 @@ import onnxruntime
 from leafcheck.arrays import Array
 from leafcheck.choices import Device
 from leafcheck.errors import ModelError
+from leafcheck.parallel import has_the_cores, usable_cores
 
 _CPU, _CUDA, _TENSORRT = (
     "CPUExecutionProvider",
     "CUDAExecutionProvider",
     "TensorrtExecutionProvider",
 )
+_MOST_THREADS = 4  # for one picture: all of a Pi's cores, and as many as its small layers can use
 _VNNI = (23, 28)  # OpenCV's numbers for AVX-512 VNNI and AVX-VNNI
 
 Options = dict[str, Any]
@@ -58,42 +61,59 @@ def tensorrt_options(cache: Path, shapes: Mapping[str, tuple[Shape, Shape, Shape
 
 
 class Session:
-    """One loaded graph. `run` may be called from several threads at once."""
+    """One loaded graph. `run` may be called from several threads at once.
+
+    A frame that is scanned alone gets several cores, and one of a batch gets one. onnxruntime fixes
+    the number when it loads a graph, so the first batch loads it again.
+    """
 
     def __init__(
         self,
         graph: bytes,
         *,
         weights: Mapping[str, Array] | None = None,
-        threads: int = 1,
         accelerator: tuple[str, Options] | None = None,
     ) -> None:
         """`weights` are those that the graph names and does not hold."""
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.enable_mem_pattern = False  # it would keep a plan for every input size
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        if platform.machine() in ("x86_64", "AMD64") and not any(
-            map(cv2.checkHardwareSupport, _VNNI)
-        ):
-            # Older x86 kernels saturate on 8-bit weights. The exact ones take twice as long.
-            options.add_session_config_entry("session.x64quantprecision", "1")
+        self._graph, self._accelerator = graph, accelerator
         # onnxruntime may go on reading these, so they live as long as the session.
         self._weights = {
             name: onnxruntime.OrtValue.ortvalue_from_numpy(value)
             for name, value in (weights or {}).items()
         }
-        if self._weights:
-            options.add_external_initializers(list(self._weights), list(self._weights.values()))
-        providers = [accelerator, _CPU] if accelerator else [_CPU]
-        try:
-            with redirect_stdout(io.StringIO()):  # onnxruntime prints when a provider fails
-                self._session = onnxruntime.InferenceSession(graph, options, providers)
-        except Exception as error:  # onnxruntime's errors share no base class
-            raise ModelError(f"onnxruntime cannot load the network: {error}") from error
-        self._session.disable_fallback()  # or a failed run would move to the CPU, and print
-        self.provider: str = self._session.get_providers()[0]
+        self._most = 1 if accelerator else min(usable_cores(), _MOST_THREADS)
+        self._by_threads, self._loading = {self._most: self._load(self._most)}, threading.Lock()
+        self.provider: str = self._by_threads[self._most].get_providers()[0]
 
     def run(self, **inputs: Array) -> list[Array]:
+        threads = self._most if has_the_cores() else 1
+        with self._loading:
+            if threads not in self._by_threads:
+                self._by_threads[threads] = self._load(threads)
         batched = {name: value[None] for name, value in inputs.items()}
-        return [output[0] for output in self._session.run(None, batched)]
+        return [output[0] for output in self._by_threads[threads].run(None, batched)]
+
+    def _load(self, threads: int) -> Any:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.enable_mem_pattern = False  # it would keep a plan for every input size
+        # A layer is shorter than a thread takes to wake, so they spin: only during a run, and
+        # briefly, or on a busy machine they would take the time of the one that has the work.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        options.add_session_config_entry("session.intra_op.spin_duration_us", "200")
+        if platform.machine() in ("x86_64", "AMD64") and not any(
+            map(cv2.checkHardwareSupport, _VNNI)
+        ):
+            # Older x86 kernels saturate on 8-bit weights. The exact ones take twice as long.
+            options.add_session_config_entry("session.x64quantprecision", "1")
+        if self._weights:
+            options.add_external_initializers(list(self._weights), list(self._weights.values()))
+        providers = [self._accelerator, _CPU] if self._accelerator else [_CPU]
+        # onnxruntime prints when a provider fails.
+        try:
+            with redirect_stdout(io.StringIO()) if self._accelerator else nullcontext():
+                session = onnxruntime.InferenceSession(self._graph, options, providers)
+        except Exception as error:  # onnxruntime's errors share no base class
+            raise ModelError(f"onnxruntime cannot load the network: {error}") from error
+        session.disable_fallback()  # or a failed run would move to the CPU, and print
+        return session

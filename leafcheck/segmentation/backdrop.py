@@ -5,7 +5,7 @@ from itertools import takewhile
 import cv2
 import numpy as np
 
-from leafcheck.arrays import SQUARE, Array, quantile
+from leafcheck.arrays import SQUARE, Array, band_sum, quantile
 from leafcheck.model.channels import LEAF
 from leafcheck.region import LeafRegion, View
 
@@ -21,21 +21,25 @@ def is_plain(whole: View) -> bool:
     """Paper and cloth have grain, folds and shadows, but unlike soil and foliage one colour."""
     backdrop = whole.maps[LEAF] < -2
     pairs = backdrop[_APART::2, _APART:] & backdrop[:-_APART:2, :-_APART]
-    if pairs.mean() < 0.05:
+    if np.count_nonzero(pairs) < 0.05 * pairs.size:
         return False
     cells = whole.colours
-    one, other = cells[_APART::2, _APART:][pairs], cells[:-_APART:2, :-_APART][pairs]
-    shade = (one.sum(axis=1) + 1) / (other.sum(axis=1) + 1)
-    return quantile(abs(one - other * shade[:, None]).sum(axis=1) / np.sqrt(shade), 0.6) < _PLAIN
+    one, other = (
+        part.reshape(-1, 3).compress(pairs.ravel(), axis=0)
+        for part in (cells[_APART::2, _APART:], cells[:-_APART:2, :-_APART])
+    )
+    shade = (band_sum(one) + 1) / (band_sum(other) + 1)
+    return quantile(band_sum(abs(one - other * shade[:, None])) / np.sqrt(shade), 0.6) < _PLAIN
 
 
 def strays(whole: View, leaves: Array) -> list[LeafRegion]:
     """What stands out apart from the cells of `leaves`, largest first. None is yet a leaf."""
     cells = whole.colours
     clear = cv2.erode((~leaves).view(np.uint8), SQUARE)
-    weight, window = clear.astype(np.float32)[..., None], (_SURROUND, _SURROUND)
-    surround = cv2.blur(cells * weight, window) / (cv2.blur(weight, window)[..., None] + 1e-6)
-    stands_out = (cv2.absdiff(cells, surround) > _CONTRAST).any(axis=2) | (clear == 0)
+    weight, window = cv2.merge([clear.astype(np.float32)] * 3), (_SURROUND, _SURROUND)
+    surround = cv2.blur(cells * weight, window) / (cv2.blur(weight, window) + 1e-6)
+    alike = cv2.inRange(cv2.absdiff(cells, surround), (0,) * 3, (_CONTRAST,) * 3)
+    stands_out = cv2.bitwise_and(alike, clear) == 0
     count, numbers = cv2.connectedComponents(stands_out.view(np.uint8))
     areas = np.bincount(numbers.ravel(), minlength=count)
     areas[numbers[leaves]] = areas[0] = 0  # a leaf's own shadow and stalk

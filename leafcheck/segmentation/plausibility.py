@@ -24,7 +24,8 @@ def check_colour(leaf: LeafRegion) -> None:
     view = leaf.view
     if not set(VISIBLE) <= set(view.frame.bands):
         return
-    if np.ptp(view.picture[::8, ::8, :3], axis=2).max() <= 1:
+    sparse = np.ascontiguousarray(view.picture[::8, ::8, :3].T)
+    if np.ptp(sparse, axis=0).max() <= 1:
         raise FrameError("it is greyscale, and a leaf can be judged only in colour")
     if _tint_error(leaf) < _ONE_TINT:
         raise FrameError("it is all one tint, and a leaf can be judged only in colour")

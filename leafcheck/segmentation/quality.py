@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from leafcheck.arrays import Array, extent, halve, quantile, size_of
+from leafcheck.arrays import Array, box_of, crop, extent, grow, halve, quantile, size_of
 from leafcheck.frames.bands import THERMAL, VISIBLE
 from leafcheck.frames.frame import Frame
 from leafcheck.model import channels
@@ -21,7 +21,6 @@ _MOST_CLIPPED_GREEN = 0.5  # of a photo, where red still shows the lesions
 _LEAST_SHARPNESS = 1.72
 _SURELY_MISCOLOURED = 0.5  # a logit
 _SHARPNESS_SPAN = 190  # pixels across, at most, at which leaves are compared
-_FOURTH_POWERS = np.arange(256.0) ** 4
 
 TOO_SMALL = "the leaf is too small in the frame: come closer"
 MISCOLOURED = (
@@ -117,13 +116,15 @@ def sharpness(leaf: LeafRegion) -> float:
     around = cv2.resize(around, size_of(green), interpolation=cv2.INTER_NEAREST)
     own_pixel = green.shape[1] / extent(view.box)[0]  # above 1 where a small leaf was enlarged
     reach = 2 * round(max(math.sqrt(cv2.countNonZero(around)) / 36 + 0.3, 3.5 * own_pixel)) + 1
+    box = box_of(around)
+    window = grow(box, reach / max(extent(box)), size_of(green))
+    green, around = (np.ascontiguousarray(crop(one, window)) for one in (green, around))
 
     def steepest(plane: Array) -> float:
         across, down = cv2.spatialGradient(plane, borderType=cv2.BORDER_REPLICATE)
         slopes = cv2.add(
             cv2.convertScaleAbs(across, alpha=0.25), cv2.convertScaleAbs(down, alpha=0.25)
         )
-        counts = cv2.calcHist([slopes], [0], around, [256], [0, 256]).ravel()
-        return float((counts @ _FOURTH_POWERS) ** 0.25)
+        return math.sqrt(cv2.norm(np.square(slopes, dtype=np.float32), cv2.NORM_L2, around))
 
     return float(steepest(green) / max(steepest(cv2.blur(green, (reach, reach))), 1e-6))

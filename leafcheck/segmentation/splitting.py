@@ -30,7 +30,7 @@ def number_leaves(view: View) -> Array:
     """
     tissue, seam = view.maps[LEAF] > 0, sigmoid(view.maps[SEAM])
     pieces: Array = cv2.connectedComponents(tissue.view(np.uint8), connectivity=8)[1]
-    if not (seam[tissue] > 2 * _FAINTEST).any():
+    if not (tissue & (seam > 2 * _FAINTEST)).any():
         return pieces
     smallest = max(FEWEST_PIXELS**2 * tissue.size / math.prod(extent(view.box)), _SMALLEST_LEAF)
     parts = _basins(tissue, tissue & (seam < _FAINT_SEAM))
@@ -43,7 +43,8 @@ def _basins(tissue: Array, clear: Array) -> Array:
     depth = cv2.distanceTransform(clear.view(np.uint8), cv2.DIST_L2, 3).clip(0, len(clear))
     peaks = clear & (depth >= cv2.dilate(depth, SQUARE, iterations=2) - 0.5)
     numbers = cv2.connectedComponents(peaks.view(np.uint8))[1].astype(np.float32)
-    for level in (*np.geomspace(max(depth.max(), 1), 0.9, 6), 0):
+    deepest = max(float(depth.max()), 1)
+    for level in (*(deepest * (0.9 / deepest) ** (step / 5) for step in range(6)), 0):
         free = tissue & (depth >= level) & (numbers == 0)
         while (reached := free & ((grown := cv2.dilate(numbers, SQUARE)) > 0)).any():
             np.copyto(numbers, grown, where=reached)
@@ -53,27 +54,15 @@ def _basins(tissue: Array, clear: Array) -> Array:
 
 def _joined(parts: Array, seam: Array, smallest: float) -> Array:
     """For each part, the number of its leaf. The faintest border goes first, and scraps last."""
-    borders: dict[int, dict[int, Array]] = defaultdict(dict)  # their sums of chance, and lengths
-    for cells, chance in ((parts, seam), (parts.T, seam.T)):
-        meet = (cells[1:] != cells[:-1]) & (cells[1:] > 0) & (cells[:-1] > 0)
-        ends = np.sort(np.column_stack([cells[1:][meet], cells[:-1][meet]]), axis=1)
-        pairs, which = np.unique(
-            ends[:, 0].astype(np.int64) << 32 | ends[:, 1], return_inverse=True
-        )
-        sums = np.column_stack(
-            [np.bincount(which, np.maximum(chance[1:], chance[:-1])[meet]), np.bincount(which)]
-        )
-        for pair, own in zip(pairs.tolist(), sums, strict=True):
-            one, other = divmod(pair, 1 << 32)
-            borders[one][other] = borders[other][one] = borders[one].get(other, 0) + own
-    areas = np.bincount(parts.ravel(), ((1 - seam) ** 2).ravel())  # a seam is no one's
+    borders = _borders(parts, seam)
+    areas = np.bincount(parts.ravel(), ((1 - seam) ** 2).ravel()).tolist()  # a seam is no one's
     leaves = np.arange(len(areas))
 
     def cost(one: int, other: int) -> float:
-        chance = float(borders[one][other][0] / borders[one][other][1])
-        small, large = sorted((areas[one], areas[other]))
+        total, length = borders[one][other]
+        chance, (small, large) = total / length, sorted((areas[one], areas[other]))
         is_scrap = small < max(smallest, _SCRAP * large)
-        width = min(borders[one][other][1] / math.sqrt(small + 1) / _NECK, 1)
+        width = min(length / math.sqrt(small + 1) / _NECK, 1)
         return chance if chance < max(_SEAM * width**_NARROWING, _FAINTEST) or is_scrap else np.inf
 
     queue = sorted(
@@ -84,13 +73,32 @@ def _joined(parts: Array, seam: Array, smallest: float) -> Array:
         if other not in borders[one] or cost(one, other) != then:
             continue
         leaves[leaves == other], areas[one] = one, areas[one] + areas[other]
-        for third, border in borders.pop(other).items():
+        for third, (total, length) in borders.pop(other).items():
             del borders[third][other]
             if third != one:
-                borders[one][third] = borders[third][one] = borders[one].get(third, 0) + border
+                own = borders[one].get(third, (0, 0))
+                borders[one][third] = borders[third][one] = own[0] + total, own[1] + length
         for third in borders[one]:
             heapq.heappush(queue, (cost(one, third), one, third))
     return leaves
+
+
+def _borders(parts: Array, seam: Array) -> dict[int, dict[int, tuple[float, int]]]:
+    """For each two parts that meet, the sum of the chances along their border, and its length."""
+    flat, width = parts.ravel(), parts.shape[1]
+    below = np.flatnonzero(flat[width:] != flat[:-width])
+    beside = np.flatnonzero(flat[1:] != flat[:-1])
+    beside = beside[beside % width < width - 1]
+    cells = np.stack([np.concatenate([below, beside]), np.concatenate([below + width, beside + 1])])
+    low, high = flat[cells].min(axis=0).astype(np.int64), flat[cells].max(axis=0)
+    pairs, which = np.unique(low << 32 | high, return_inverse=True)
+    totals, lengths = np.bincount(which, seam.ravel()[cells].max(axis=0)), np.bincount(which)
+    borders: dict[int, dict[int, tuple[float, int]]] = defaultdict(dict)
+    for pair, total, length in zip(pairs.tolist(), totals.tolist(), lengths.tolist(), strict=True):
+        one, other = divmod(pair, 1 << 32)
+        if one:
+            borders[one][other] = borders[other][one] = total, length
+    return borders
 
 
 def regions_of(view: View, numbers: Array) -> list[LeafRegion]:
@@ -107,5 +115,4 @@ def regions_of(view: View, numbers: Array) -> list[LeafRegion]:
 def outline_of(view: View, mask: Array) -> Array:
     """Each cell's share of this leaf, less a half."""
     share = sigmoid(view.maps[LEAF]) - 0.5
-    own = mask == (share > 0)
-    return np.where(own, share, np.where(mask, _EDGE, -_EDGE)).astype(np.float32)
+    return np.where(mask == (share > 0), share, (mask - np.float32(0.5)) * (2 * _EDGE))

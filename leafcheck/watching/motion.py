@@ -46,7 +46,8 @@ class Glance:
                 now.copy(),
                 borderMode=cv2.BORDER_TRANSPARENT,
             )
-            return float((cv2.absdiff(moved, now) > limit).any(axis=2).mean())
+            alike = cv2.inRange(cv2.absdiff(moved, now), (0,) * 3, (limit,) * 3)
+            return 1 - cv2.countNonZero(alike) / alike.size
 
         shift = np.zeros(2)
         if changed := unexplained(shift):

@@ -66,6 +66,14 @@ def test_the_ink_covers_all_that_is_printed_and_leaves_the_inside_free(page):
     assert marker.pixels_per_cm(400, 500) == pytest.approx(SCALE, rel=0.002)
 
 
+def test_a_sheet_in_deep_shade_beside_a_sunlit_patch_still_gives_a_scale(page):
+    pixels, outline = photograph(page, BESIDE, 10, 1, 1)
+    pixels = pixels // 3
+    pixels[:60], pixels[-60:] = 255, 0
+    marker = find_marker(frame_from_array(pixels, ReadOptions()))
+    assert area(marker.to_cm(outline)) == pytest.approx(area(LEAF), rel=0.01)
+
+
 def test_too_little_of_the_sheet_or_two_sheets_give_no_scale(page):
     one_row = np.where(np.arange(len(page))[:, None] < 7 * SCALE, page, 255).astype(np.uint8)
     torn = np.vstack([page[:480], np.full((80, page.shape[1]), 255, np.uint8), page[480:]])
