@@ -230,13 +230,13 @@ def _by_file(folder: str) -> dict[Path, Capture]:
 def _capture_of(given: str, in_folder: Callable[[str], dict[Path, Capture]]) -> Capture:
     """The capture that one named file belongs to. The folder is listed only where it may matter."""
     path, folder = Path(given), os.path.dirname(given)
-    name, stem = parse_name(path.name), os.path.join(folder, path.stem)
+    name = parse_name(path.name)
     joined = (
         depends_on_neighbour(path.name)
         or (name is not None and name.part == COLOUR)
         or membership(path, read_header) is not None
         or any(
-            os.access(f"{stem}_{band}{suffix}", os.F_OK)
+            os.path.exists(os.path.join(folder, f"{path.stem}_{band}{suffix}"))
             for band in ("nir", "NIR")
             for suffix in {path.suffix, ".tif", ".TIF", ".tiff", ".png"}
         )
