@@ -2,20 +2,18 @@
 
 import os
 import sys
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import cache
+from contextvars import ContextVar
 from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import TypeVar
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 _AHEAD = 3  # items in flight for each worker, so that none waits while results are handed on
-_WORKER = "leafcheck worker"
+_is_worker = ContextVar("is_worker", default=False)
 
 
 def usable_cores() -> int:
@@ -27,42 +25,7 @@ def usable_cores() -> int:
 
 def has_the_cores() -> bool:
     """False inside `map_ahead`, where each of the other cores has an item of its own."""
-    return not threading.current_thread().name.startswith(_WORKER)
-
-
-class _OneBlasThread:
-    """NumPy's matrix threads spin for milliseconds after each product, on the cores that the
-    network needs next. So they rest while any frame is inspected, and only then.
-    """
-
-    def __init__(self) -> None:
-        self._lock, self._users = threading.Lock(), 0
-        self._limit: Any = None
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        with self._lock:
-            if not self._users and os.environ.get("OPENBLAS_NUM_THREADS") != "1":
-                self._limit = _blas().limit(limits=1)
-            self._users += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._users -= 1
-                if not self._users and self._limit:
-                    self._limit.restore_original_limits()
-                    self._limit = None
-
-
-@cache
-def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")
-
-
-one_blas_thread = _OneBlasThread()
+    return not _is_worker.get()
 
 
 def map_ahead(
@@ -79,7 +42,7 @@ def map_ahead(
         yield from map(work, chain(first, rest))
         return
     pending: deque[tuple[Future[Outcome], float]] = deque()
-    with ThreadPoolExecutor(workers, _WORKER) as pool:
+    with ThreadPoolExecutor(workers, initializer=_is_worker.set, initargs=(True,)) as pool:
         try:
             for item in chain(first, rest):
                 share = memory_share(item)

@@ -16,7 +16,6 @@ from leafcheck.model.channels import COVER, HOLE
 from leafcheck.model.file import Model
 from leafcheck.model.measurement import Measurement
 from leafcheck.model.spectrum import Spectrum
-from leafcheck.parallel import one_blas_thread
 from leafcheck.region import LeafRegion
 from leafcheck.result import Leaf, Result
 from leafcheck.scoring.baseline import Baseline
@@ -29,7 +28,6 @@ from leafcheck.text import count
 _WORST_FIRST = (Verdict.DISEASED, Verdict.RETAKE, Verdict.HEALTHY)
 
 
-@one_blas_thread()
 def inspect(frame: Frame, model: Model, baseline: Baseline, scale: Scale | None = None) -> Result:
     """Raises FrameError where the frame's bands or colours do not allow a verdict."""
     found = find_leaves(frame, model)

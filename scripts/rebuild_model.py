@@ -24,6 +24,7 @@ from leafcheck.frames.frame import Frame
 from leafcheck.frames.options import ReadOptions
 from leafcheck.frames.packing import pack
 from leafcheck.frames.reading import read_frame
+from leafcheck.model import bank
 from leafcheck.model.channels import LESION
 from leafcheck.model.file import BUNDLED, load_model, load_weights
 from leafcheck.synthetic.leaves import render_leaf
@@ -35,6 +36,7 @@ from leafcheck.training.field.task import field_task
 from leafcheck.training.loop import fit, rank
 from leafcheck.training.run import Config, Run
 from leafcheck_export.exporting import export_run
+from leafcheck_export.graphs import product_graph
 
 MANIFEST = Path(__file__).with_name("field_dataset.json")
 EPOCHS, STEPS = 160, 96
@@ -91,6 +93,7 @@ def export(
         on_agreement=show_agreement,
     )
     if out == BUNDLED:
+        bank.GRAPH.write_bytes(product_graph())
         store_self_test()
 
 

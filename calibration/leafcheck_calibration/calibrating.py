@@ -25,7 +25,7 @@ from leafcheck_calibration.fitting import Example, fit_baseline, looks_diseased
 from leafcheck_calibration.probing import measure_painted
 from leafcheck_calibration.profile import Profile, Settings, fit_key
 
-LOOKS_DISEASED = "looks diseased"
+_LOOKS_DISEASED = "looks diseased"
 _FEWEST_LEAVES = 8  # at any rate: fewer say nothing about the spread
 _USABLE_SHARE = 0.75  # of the leaves needed; the profile then states its higher rate
 # With more of the leaves in doubt, those that pass are likely to hold mild disease too. Clean
@@ -41,6 +41,14 @@ class Calibration:
     sensitivity: float | None = None  # the share of lesions painted on the leaves that it finds
     sensitivity_before: float | None = None  # and that the model finds with no profile
     passed_over: str = ""  # the folder's other files, in words
+
+    @property
+    def rate_with_doubted(self) -> float | None:
+        """Of false alarms, should the leaves that look diseased be healthy; None without any."""
+        doubted = sum(one.reason.startswith(_LOOKS_DISEASED) for one in self.set_aside)
+        kept = self.profile.leaf_count
+        alarms = self.profile.supported_rate * kept + doubted
+        return alarms / (kept + doubted) if doubted else None
 
 
 def make_profile(
@@ -116,7 +124,7 @@ def _slim(measured: Measurement) -> Measurement:
 
 
 def _suspect(sample: Sample[Example], score: float) -> SetAside:
-    return SetAside(sample.name, f"{LOOKS_DISEASED} (score {score:.2f})", sample.thumbnail)
+    return SetAside(sample.name, f"{_LOOKS_DISEASED} (score {score:.2f})", sample.thumbnail)
 
 
 def _check_enough(usable: int, set_aside: list[SetAside], rate: float, adding: bool) -> None:

@@ -13,29 +13,26 @@ from onnx import TensorProto, helper, numpy_helper
 from leafcheck.arrays import Array
 from leafcheck.choices import Precision
 from leafcheck.model.preprocessing import PATCH
-from leafcheck.training.field.backbone import DEPTH, HEADS, INPUT, SCALE, TAPS, WIDTH
-from leafcheck_export.graphs import IR_VERSION, OPSET
-
-_FUSED = "com.microsoft"  # onnxruntime's own operators, which only the int8 graph uses
+from leafcheck.training.field.backbone import DEPTH, FIRST, HEADS, INPUT, SCALE, TAPS, WIDTH
+from leafcheck_export.graphs import FUSED, serialised
 
 
 def backbone_graph(weights: Mapping[str, Array], precision: Precision) -> bytes:
     """From a (1, 14h, 14w, 3) uint8 `picture` to (1, features, h, w) `tokens`."""
     graph = _Graph(weights, fused=precision == Precision.INT8)
     add, constant = graph.add, graph.constant
-    planes = add("Cast", add("Transpose", "picture", perm=[0, 3, 1, 2]), to=TensorProto.FLOAT)
-    kernel = add("Div", graph.stored("patch_embed.proj.weight"), constant(np.float32(255)))
-    patches = add(
-        "Conv", planes, kernel, constant(weights["patch_embed.proj.bias"]), strides=[PATCH] * 2
-    )
     side = round((weights["pos_embed"].shape[1] - 1) ** 0.5)
     table = add("Slice", graph.stored("pos_embed"), *map(constant, ([1], [1 + side**2], [1])))
+    grid = add("Div", add("Shape", "picture", start=1, end=3), constant([PATCH, PATCH]))
     table = add(
-        "Reshape", add("Transpose", table, perm=[0, 2, 1]), constant([1, WIDTH, side, side])
+        "Resize",
+        add("Reshape", table, constant([1, side, side, WIDTH])),
+        "",
+        "",
+        add("Concat", constant([1]), grid, constant([WIDTH]), axis=0),
+        mode="linear",
     )
-    grid = add("Shape", patches)
-    placed = add("Add", patches, add("Resize", table, "", "", grid, mode="linear"))
-    rows = add("Transpose", add("Reshape", placed, constant([1, WIDTH, -1])), perm=[0, 2, 1])
+    rows = add("Add", graph.patches(grid), add("Reshape", table, constant([1, -1, WIDTH])))
     summary = add("Add", graph.stored("cls_token"), constant(weights["pos_embed"][:, :1]))
     tokens, taps = add("Concat", summary, rows, axis=1), []
     for number in range(DEPTH):
@@ -43,7 +40,7 @@ def backbone_graph(weights: Mapping[str, Array], precision: Precision) -> bytes:
         if number + 1 in TAPS:
             taps.append(add("LayerNormalization", tokens, constant(np.ones(WIDTH, np.float32))))
     joined = add("Slice", add("Concat", *taps, axis=2), *map(constant, ([1], [1 << 30], [1])))
-    shape = add("Mul", grid, constant([1, len(TAPS), 1, 1]))
+    shape = add("Concat", constant([1, len(TAPS) * WIDTH]), grid, axis=0)
     graph.nodes.append(
         helper.make_node("Reshape", [add("Transpose", joined, perm=[0, 2, 1]), shape], ["tokens"])
     )
@@ -79,6 +76,20 @@ class _Graph:
         self.initializers[name] = tensor
         return name
 
+    def patches(self, grid: str) -> str:
+        """The first layer: a row for each of the picture's patches."""
+        add, constant = self.add, self.constant
+        across = add("Gather", grid, constant([1]))
+        cut = add("Concat", constant([-1, PATCH]), across, constant([3 * PATCH]), axis=0)
+        pixels = add("Transpose", add("Reshape", "picture", cut), perm=[0, 2, 1, 3])
+        pixels = add("Reshape", pixels, constant([1, -1, 3 * PATCH**2]))
+        level = constant(np.float32(1 / 255))
+        if not self.fused:
+            return self.linear(add("Mul", add("Cast", pixels, to=TensorProto.FLOAT), level), FIRST)
+        matrix = self.stored(f"{FIRST}.weight")
+        scale, bias = (constant(self.weights[name]) for name in (matrix + SCALE, f"{FIRST}.bias"))
+        return add("MatMulIntegerToFloat", pixels, matrix, level, scale, "", "", bias, domain=FUSED)
+
     def block(self, tokens: str, name: str) -> str:
         packed = self.normed_linear(tokens, f"{name}.norm1", f"{name}.attn.qkv")
         attended = self.linear(self.attention(packed), f"{name}.attn.proj", f"{name}.ls1.gamma")
@@ -101,7 +112,7 @@ class _Graph:
         scale = self.constant(self.weights[matrix + SCALE] * factor)
         bias = self.constant(self.weights[f"{name}.bias"] * factor)
         if self.fused:
-            return self.add("DynamicQuantizeMatMul", tokens, matrix, scale, "", bias, domain=_FUSED)
+            return self.add("DynamicQuantizeMatMul", tokens, matrix, scale, "", bias, domain=FUSED)
         values = self.add("Mul", self.add("Cast", matrix, to=TensorProto.FLOAT), scale)
         return self.add("Add", self.add("MatMul", tokens, values), bias)
 
@@ -109,7 +120,7 @@ class _Graph:
         parts = [f"{packed}_{part}" for part in "qkv"]
         self.nodes.append(helper.make_node("Split", [packed], parts, axis=2))
         if self.fused:
-            return self.add("MultiHeadAttention", *parts, num_heads=HEADS, domain=_FUSED)
+            return self.add("MultiHeadAttention", *parts, num_heads=HEADS, domain=FUSED)
         query, key, value = (
             self.add(
                 "Transpose", self.add("Reshape", part, self.constant([0, 0, HEADS, -1])), perm=order
@@ -118,12 +129,12 @@ class _Graph:
         )
         spread = self.constant(np.float32((WIDTH / HEADS) ** 0.5))
         shares = self.add("Softmax", self.add("Div", self.add("MatMul", query, key), spread))
-        heads = self.add("Transpose", self.add("MatMul", shares, value), perm=[0, 2, 1, 3])
-        return self.add("Reshape", heads, self.constant([0, 0, WIDTH]))
+        mixed = self.add("Transpose", self.add("MatMul", shares, value), perm=[0, 2, 1, 3])
+        return self.add("Reshape", mixed, self.constant([0, 0, -1]))
 
     def gelu(self, hidden: str) -> str:
         if self.fused:
-            return self.add("Gelu", hidden, domain=_FUSED)
+            return self.add("Gelu", hidden, domain=FUSED)
         root, one, half = (self.constant(np.float32(value)) for value in (2**0.5, 1, 0.5))
         share = self.add("Add", self.add("Erf", self.add("Div", hidden, root)), one)
         return self.add("Mul", self.add("Mul", hidden, share), half)
@@ -140,6 +151,4 @@ class _Graph:
             [helper.make_tensor_value_info("tokens", TensorProto.FLOAT, None)],
             list(self.initializers.values()),
         )
-        opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid(_FUSED, 1)]
-        model = helper.make_model(graph, ir_version=IR_VERSION, opset_imports=opsets)
-        return bytes(model.SerializeToString())
+        return serialised(graph)

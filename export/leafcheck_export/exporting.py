@@ -30,7 +30,7 @@ from leafcheck.model.published import cut_out
 from leafcheck.model.runtime import Runs, Session
 from leafcheck.region import LeafRegion
 from leafcheck.synthetic.painter import paint
-from leafcheck.training.field.backbone import Backbone
+from leafcheck.training.field.backbone import Backbone, with_first_in_eight_bits
 from leafcheck.training.field.network import FieldAutoencoder
 from leafcheck.training.field.runner import TorchSession
 from leafcheck.training.published.networks import Scored, ano_ae
@@ -42,6 +42,7 @@ from leafcheck_calibration.probing import painted_frame
 from leafcheck_export import graphs
 from leafcheck_export.agreement import Agreement, compare, scores
 from leafcheck_export.backbone_graph import backbone_graph
+from leafcheck_export.regrouping import regrouped
 
 _CHECKED_LEAVES = 60
 # Layers that stay float. In int8 the field network's last would move scores in visible steps, and
@@ -162,7 +163,7 @@ def _as_stored(weights: Weights, config: Config, folder: Path) -> Weights:
         name: value.astype(np.float16) if value.ndim == 4 else value
         for name, value in weights.autoencoder.items()
     }
-    return replace(weights, autoencoder=halved)
+    return Weights(halved, weights.backbone and with_first_in_eight_bits(weights.backbone))
 
 
 def _torch_network(config: Config, weights: Weights) -> tuple[torch.nn.Module, list[str]]:
@@ -200,10 +201,9 @@ def _graphs(
 ) -> dict[Precision, dict[str, bytes]]:
     traced = graphs.trace(network, examples[0], outputs, any_size=arch == Arch.FIELD)
     kept_float = _KEPT_FLOAT.get(arch, _NARROW_ENDS)
+    int8 = graphs.int8_graph(traced, examples, kept_float, _PERCENTILE.get(arch))
     built = {
-        Precision.INT8: {
-            AUTOENCODER: graphs.int8_graph(traced, examples, kept_float, _PERCENTILE.get(arch))
-        },
+        Precision.INT8: {AUTOENCODER: regrouped(int8) if arch == Arch.FIELD else int8},
         Precision.FLOAT: {AUTOENCODER: graphs.float_graph(traced)},
     }
     for precision, parts in built.items() if weights.backbone else ():

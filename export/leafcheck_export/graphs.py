@@ -27,6 +27,7 @@ Inputs = Mapping[str, Array]  # a `picture`, and whatever else the network takes
 
 # These load in every onnxruntime from 1.17 on.
 IR_VERSION, OPSET = 8, 17
+FUSED = "com.microsoft"  # onnxruntime's own operators, which only int8 graphs use
 _SCALED = "scaled"  # the torch network's own input
 _LEVEL = np.float32(1 / 255)
 
@@ -112,6 +113,24 @@ def int8_graph(
             logging.disable(logging.NOTSET)
         model = onnx.load(target)
     return _taking_pictures(model)
+
+
+def product_graph() -> bytes:
+    """For `model.bank`: float `rows` times int8 `columns`, each of which has a scale."""
+    kinds = {"rows": TensorProto.FLOAT, "columns": TensorProto.INT8, "scales": TensorProto.FLOAT}
+    graph = helper.make_graph(
+        [helper.make_node("DynamicQuantizeMatMul", list(kinds), ["product"], domain=FUSED)],
+        "product",
+        [helper.make_tensor_value_info(name, kind, None) for name, kind in kinds.items()],
+        [helper.make_tensor_value_info("product", TensorProto.FLOAT, None)],
+    )
+    return serialised(graph)
+
+
+def serialised(graph: onnx.GraphProto) -> bytes:
+    opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid(FUSED, 1)]
+    model = helper.make_model(graph, ir_version=IR_VERSION, opset_imports=opsets)
+    return bytes(model.SerializeToString())
 
 
 def _unshared(traced: onnx.ModelProto) -> onnx.ModelProto:

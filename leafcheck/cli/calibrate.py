@@ -94,7 +94,6 @@ def calibrate(
     from leafcheck.frames.cameras.settings import CameraSettings
     from leafcheck.frames.cameras.sources import camera_source
     from leafcheck_calibration import store
-    from leafcheck_calibration.calibrating import LOOKS_DISEASED
 
     console, source = common.make_console(), camera_source(given)
     if camera and not source:
@@ -147,10 +146,7 @@ def calibrate(
         cure = "--add more leaves" if least > asked else "a higher threshold would miss disease"
         short = f", above the {asked * 100:g}% asked for: {cure}"
     common.say(console, f"Expect up to {profile.supported_rate:.1%} false alarms{short}.")
-    if doubted := sum(one.reason.startswith(LOOKS_DISEASED) for one in made.set_aside):
-        rate = (profile.supported_rate * profile.leaf_count + doubted) / (
-            profile.leaf_count + doubted
-        )
+    if rate := made.rate_with_doubted:
         common.say(
             console, f"If the leaves that look diseased are in fact healthy, expect {rate:.0%}."
         )

@@ -41,9 +41,10 @@ def annotated(result: Result, longest: int) -> Array:
     """The whole photo, `longest` pixels a side, with its outlines and its hot places."""
     size = result.size or (1, 1)
     drawn = layers(result, (0, 0, *size), fit_into(size, (longest, longest)))
-    tinted = cv2.addWeighted(drawn.photo, 0.6, heat_colours(drawn.heat), 0.4, 0)
-    hot = drawn.leaf & (drawn.heat >= 1)
-    return _outlined(result, drawn, cv2.copyTo(tinted, hot.view(np.uint8), drawn.photo.copy()))
+    if (hot := drawn.leaf & (drawn.heat >= 1)).any():
+        tinted = cv2.addWeighted(drawn.photo, 0.6, heat_colours(drawn.heat), 0.4, 0)
+        cv2.copyTo(tinted, hot.view(np.uint8), drawn.photo)
+    return _outlined(result, drawn, drawn.photo)
 
 
 def _outlined(result: Result, drawn: Layers, picture: Array) -> Array:

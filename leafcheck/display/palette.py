@@ -1,5 +1,6 @@
 """Colours that read for colour-blind users: blue against orange, and rising lightness."""
 
+import cv2
 import numpy as np
 
 from leafcheck.arrays import Array
@@ -19,7 +20,7 @@ _LEVELS = np.linspace(0, HOTTEST, 256)
 _TABLE = np.column_stack(
     [np.interp(_LEVELS, list(_STOPS), band) for band in zip(*_STOPS.values(), strict=True)]
 )
-_TABLE = _TABLE.round().astype(np.uint8)
+_TABLE = _TABLE.round().astype(np.uint8)[None]
 
 # After Okabe and Ito's palette.
 VERDICT_COLOURS = {
@@ -33,4 +34,5 @@ VERDICT_COLOURS = {
 
 def heat_colours(heat: Array) -> Array:
     """(H, W) heat as (H, W, 3) RGB."""
-    return _TABLE.take(np.clip(heat * (255 / HOTTEST) + 0.5, 0, 255).astype(np.uint8), axis=0)
+    levels = cv2.convertScaleAbs(np.minimum(heat, HOTTEST), alpha=255 / HOTTEST)
+    return cv2.LUT(cv2.cvtColor(levels, cv2.COLOR_GRAY2RGB), _TABLE)

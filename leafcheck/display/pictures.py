@@ -65,22 +65,21 @@ def layers(result: Result, box: Box, size: Size) -> Layers:
     for number, maps in enumerate((leaf.maps for leaf in every_leaf(result)), 1):
         if maps is None or not _overlap(maps.box, box):
             continue
-        picture, where = _into(maps.picture, maps.box, box, size)
-        inside = _into((maps.mask > 0) * np.uint8(255), maps.box, box, size)[0] > 127
-        own = maps.heat
-        if (step := round(own.shape[1] / picture.shape[1])) > 1:
+        shares, where = _into((maps.mask > 0) * np.uint8(255), maps.box, box, size)
+        inside, own = shares > 127, maps.heat
+        if (step := round(own.shape[1] / inside.shape[1])) > 1:
             # Shrinking must neither average a spot away nor spread it over its whole pixel.
             own = (own + cv2.dilate(own, np.ones((step, step), np.uint8))) / 2
         change = np.ascontiguousarray(np.moveaxis(maps.correction, 0, -1) * 255, np.int16)
-        for canvas, layer in (
-            (photo, picture),
-            (heat, _into(own, maps.box, box, size)[0]),
-            (correction, _into(change, maps.box, box, size)[0]),
-        ):
-            cv2.copyTo(layer, inside.view(np.uint8), crop(canvas, where))
+        closer = (
+            [] if np.may_share_memory(maps.picture, result.picture) else [(photo, maps.picture)]
+        )
+        for canvas, layer in (*closer, (heat, own), (correction, change)):
+            scaled = _into(layer, maps.box, box, size)[0]
+            cv2.copyTo(scaled, inside.view(np.uint8), crop(canvas, where))
         crop(numbers, where)[inside] = number
-        marked = (maps.mask == LESION_VALUE) * np.uint8(255)
-        crop(lesion, where)[_into(marked, maps.box, box, size)[0] > 80] = True
+        if (marked := (maps.mask == LESION_VALUE) * np.uint8(255)).any():
+            crop(lesion, where)[_into(marked, maps.box, box, size)[0] > 80] = True
     leaves = (numbers > 0) & (numbers <= len(result.leaves))
     return Layers(photo, correction, heat, numbers, leaves, lesion)
 

@@ -48,9 +48,8 @@ def read_header(path: Path) -> Header | None:
 
             with tiff.open_tiff(file) as (opened, pages):
                 count, decoded = tiff.count_bands(opened, pages), sum(one.nbytes for one in pages)
-                if count > 1:
-                    return Header(count, decoded)
-                return Header(1, decoded, tiff_tags.describe_tiff(opened, pages, 1).capture_id)
+                capture_id = tiff_tags.capture_id_of(pages[0]) if count == 1 else None
+                return Header(count, decoded, capture_id)
     except (FrameError, MemoryError):
         return None
 

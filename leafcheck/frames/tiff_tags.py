@@ -15,12 +15,13 @@ from leafcheck.frames.metadata import Metadata, describe
 from leafcheck.frames.naming import parse_name
 from leafcheck.frames.resolution import CM_PER_INCH, scanner_scale
 
+_XMP = 700
 _TAGS = {
     271: "Make",
     272: "Model",
     305: "Software",
     306: "DateTime",
-    700: "XMP",
+    _XMP: "XMP",
     34665: "Exif",
     34853: "GPS",
     50714: "BlackLevel",
@@ -50,6 +51,10 @@ def wavelengths_of(tiff: TiffFile, pages: list[TiffPage], count: int) -> list[fl
         if len(found) == count and found.count(None) < count / 2:
             return found
     return []
+
+
+def capture_id_of(page: TiffPage) -> str | None:
+    return None if page.tags.get(_XMP) is None else _describe_page(page).capture_id
 
 
 def orientation_of(page: TiffPage) -> int:
@@ -121,7 +126,7 @@ def _quotients(value: Any) -> Any:
 
 def _elements(xml: str | None, name: str) -> list[ElementTree.Element]:
     with suppress(ElementTree.ParseError):
-        return ElementTree.fromstring(xml or "").findall(f".//{{*}}{name}")
+        return ElementTree.fromstring(xml).findall(f".//{{*}}{name}") if xml else []
     return []
 
 

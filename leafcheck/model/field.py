@@ -56,9 +56,9 @@ class FieldNetwork:
         )
         maps = view.maps
         size = np.abs(maps[CORRECTION:]).mean(axis=0) + _ERROR_FLOOR
-        error = np.cbrt(
-            np.log1p(np.exp(np.minimum(maps[LESION], _ALWAYS))) * np.sqrt(np.sqrt(size))
-        )
+        # np.logaddexp takes eight times as long.
+        sure = np.log1p(np.exp(np.minimum(maps[LESION], _ALWAYS)))
+        error = np.cbrt(sure * np.sqrt(np.sqrt(size)))
         return Measurement(
             leaf.mask,
             s_x_of(error[leaf.mask]),

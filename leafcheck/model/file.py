@@ -17,7 +17,7 @@ from leafcheck.gaussian import Gaussian
 from leafcheck.model.field import FieldNetwork, input_shapes
 from leafcheck.model.measurement import Network
 from leafcheck.model.published import PublishedNetwork
-from leafcheck.model.runtime import Runs, Session, accelerators, tensorrt_options
+from leafcheck.model.runtime import CPU, Runs, Session, accelerators, tensorrt_options
 from leafcheck.parallel import map_ahead
 from leafcheck.storage import Format, pack_arrays, unpack_arrays
 
@@ -27,7 +27,6 @@ AUTOENCODER, BACKBONE = "", "backbone_"  # before a graph's precision in its mem
 _PREPROCESSING = "peak-exposed-uint8"  # names what `prepare` does; a change to it needs a new name
 # How the names end of the weights that the backbone's graphs name and do not hold.
 _SHARED = ("qkv.weight", "proj.weight", "fc1.weight", "fc2.weight", "pos_embed", "cls_token")
-_CPU = "CPUExecutionProvider"
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,9 +71,9 @@ def load_model(
         if not all(0 < value < np.inf for value in thresholds.values()):
             raise ValueError("a threshold is not a positive number")
         codes = Gaussian.from_arrays(unpack_arrays(archive.read("baseline.npz")), "codes")
-        for provider in (*accelerators(device), _CPU):
-            used = precision if provider == _CPU else Precision.FLOAT
-            if provider == _CPU and device not in (Device.AUTO, Device.CPU):
+        for provider in (*accelerators(device), CPU):
+            used = precision if provider == CPU else Precision.FLOAT
+            if provider == CPU and device not in (Device.AUTO, Device.CPU):
                 raise ModelError(f"--device {device} did not start; see `leafcheck doctor`")
             if sessions := _start(archive, manifest, provider, used):
                 break
@@ -131,10 +130,10 @@ def _start(
         return Session(
             archive.read(f"{part}{precision}.onnx"),
             weights=unpack_arrays(archive.read("backbone.npz"), _SHARED) if part else None,
-            accelerator=None if provider == _CPU else (provider, options),
+            accelerator=None if provider == CPU else (provider, options),
         )
 
-    if provider == _CPU:
+    if provider == CPU:
         return dict(zip(bounds, map_ahead(load, bounds), strict=True))
     try:
         sessions = {part: load(part) for part in bounds}

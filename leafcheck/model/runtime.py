@@ -16,7 +16,7 @@ from leafcheck.choices import Device
 from leafcheck.errors import ModelError
 from leafcheck.parallel import has_the_cores, usable_cores
 
-_CPU, _CUDA, _TENSORRT = (
+CPU, _CUDA, _TENSORRT = (
     "CPUExecutionProvider",
     "CUDAExecutionProvider",
     "TensorrtExecutionProvider",
@@ -96,7 +96,6 @@ class Session:
     def _load(self, threads: int) -> Any:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
-        options.enable_mem_pattern = False  # it would keep a plan for every input size
         # A layer is shorter than a thread takes to wake, so they spin: only during a run, and
         # briefly, or on a busy machine they would take the time of the one that has the work.
         options.add_session_config_entry("session.force_spinning_stop", "1")
@@ -108,7 +107,7 @@ class Session:
             options.add_session_config_entry("session.x64quantprecision", "1")
         if self._weights:
             options.add_external_initializers(list(self._weights), list(self._weights.values()))
-        providers = [self._accelerator, _CPU] if self._accelerator else [_CPU]
+        providers = [self._accelerator, CPU] if self._accelerator else [CPU]
         # onnxruntime prints when a provider fails.
         try:
             with redirect_stdout(io.StringIO()) if self._accelerator else nullcontext():

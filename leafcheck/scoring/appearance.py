@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 
 from leafcheck.arrays import Array, quantile, resize, size_of
+from leafcheck.model.bank import Bank
 from leafcheck.model.measurement import Measurement
 
 FEATURES = 384  # the last of a token's, which are the deepest block's
@@ -57,14 +58,14 @@ class Appearance:
         return cls(centre, bank.astype(np.float16), np.concatenate(excess)[kept], np.array(usual))
 
     @cached_property
-    def _bank(self) -> Array:
-        return np.ascontiguousarray(self.tokens.T, np.float32)
+    def _bank(self) -> Bank:
+        return Bank(self.tokens)
 
     def weigh(self, leaf: Measurement) -> tuple[Array, Array, float]:
         """What to multiply each cell's error by for its novelty, and to divide it by as a marking;
         and from 0 to 1, how surely the leaf is of another crop."""
         patches, on_leaf, grid = _patches(leaf)
-        likeness = _unit(patches - self.centre) @ self._bank
+        likeness = self._bank.likeness(_unit(patches - self.centre))
         distance = _distance(likeness.max(axis=1)) / self.usual
         nearest_part = quantile(distance[on_leaf], _FAMILIAR)
         foreign = float(np.interp(nearest_part, _FOREIGN, (0, 1)))

@@ -28,8 +28,9 @@ def dimensions(maps: LeafMaps, scale: Scale | None, *, judged: bool) -> dict[str
     parts = {"area": maps.mask > 0}
     if judged:
         parts |= {"lesion_area": maps.mask == LESION_VALUE, "hole_area": maps.holes}  # type: ignore[dict-item]
+    # `part @ columns` would wake NumPy's threads, which then spin on the network's cores.
     fields: dict[str, Any] = {
-        name: 0 if part is None else round(float((part @ columns).astype(np.float64) @ rows))
+        name: 0 if part is None else round(np.einsum("ij,j", part, columns).astype(float) @ rows)
         for name, part in parts.items()
     }
     if judged:

@@ -51,7 +51,9 @@ class Glance:
 
         shift = np.zeros(2)
         if changed := unexplained(shift):
-            peak, strength = cv2.phaseCorrelate(_detail(before), _detail(now))
+            # Without it, a leaf that the frame's edge cuts would pull the shift towards none.
+            window = cv2.createHanningWindow(size_of(now), cv2.CV_32F)
+            peak, strength = cv2.phaseCorrelate(_detail(before), _detail(now), window)
             found = np.array(peak)
             near = strength > _CLEAR_PEAK and (abs(found) < 0.4 * np.array(size_of(now))).all()
             if near and (rest := unexplained(found)) < changed:

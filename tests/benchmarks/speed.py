@@ -12,6 +12,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import onnxruntime
 import tifffile
 import typer
 from pi_heif import open_heif
@@ -29,6 +30,7 @@ from timing import (
     compile_sources,
     each_in_a_batch,
     fill,
+    in_turns,
     peak_megabytes,
     seconds,
     twelve_megapixels,
@@ -37,21 +39,28 @@ from timing import (
 IMPORTS = "import numpy, cv2, onnxruntime, typer, rich.console"
 
 
-def against_peers(peers, scans):
-    import onnxruntime
+def peer_timer(path):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = os.cpu_count()
+    session = onnxruntime.InferenceSession(path, options)
+    picture = np.random.default_rng(0).random((1, 3, 256, 256), np.float32)
+    return partial(seconds, partial(session.run, None, {session.get_inputs()[0].name: picture}), 21)
 
-    for path in sorted(peers.glob("*.onnx")):
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = os.cpu_count()
-        session = onnxruntime.InferenceSession(path, options)
-        feed = {
-            session.get_inputs()[0].name: np.random.default_rng(0).random(
-                (1, 3, 256, 256), np.float32
-            )
-        }
-        taken = seconds(partial(session.run, None, feed), 21)
-        ratios = "; ".join(f"{taken / scan:.1f} times {label}" for label, scan in scans.items())
-        print(f"{path.stem}: {taken * 1000:.1f} ms, {ratios}")
+
+def against_peers(data, scratch, photos, peers):
+    calibrate(data / "leaves/apple/calibrate/healthy")
+    field = sorted(data.glob("leaves/bean/test/*/*.jpg"))
+    ours = {
+        "a batch": partial(each_in_a_batch, scratch, photos),
+        "one at a time": partial(one_at_a_time, Scanner(), photos),
+        "a 500 px field photo": partial(one_at_a_time, Scanner(profile="none"), field),
+    }
+    taken = in_turns([*ours.values(), *map(peer_timer, peers)])
+    scans = dict(zip(ours, taken, strict=False))
+    print({label: f"{scan * 1000:.2f} ms" for label, scan in scans.items()})
+    for path, theirs in zip(peers, taken[len(ours) :], strict=True):
+        ratios = "; ".join(f"{theirs / scan:.1f} times {label}" for label, scan in scans.items())
+        print(f"{path.stem}: {theirs * 1000:.1f} ms, {ratios}")
 
 
 def one_at_a_time(scanner, photos):
@@ -73,12 +82,23 @@ def many_leaves(data, scratch):
     print(f"a sheet of 100 leaves: {together:.2f} s, {together / apart:.2f} times 100 single scans")
     pictures = belt(rng, leaves, [False, True] * 3)
     frames = [(at / 10, frame_from_array(one, ReadOptions())) for at, one in enumerate(pictures)]
-    followed = seconds(lambda: list(Follower(scanner.scan).follow(frames)), 1) / len(frames)
-    scanned = one_at_a_time(scanner, [frame for _, frame in frames[::5]])
+    followed, scanned = in_turns(
+        [
+            lambda: seconds(lambda: list(Follower(scanner.scan).follow(frames)), 1) / len(frames),
+            partial(one_at_a_time, scanner, [frame for _, frame in frames[::5]]),
+        ]
+    )
     print(
         f"following a belt: {followed * 1000:.1f} ms a frame, "
         f"{followed / scanned:.2f} times a scan of one"
     )
+
+
+def cold_start(photo):
+    timer = partial(command_seconds, FORCE_COLOR="1", COLORTERM="truecolor")
+    commands = [*LEAFCHECK, "scan", photo], [sys.executable, "-c", IMPORTS]
+    cold, bare = in_turns([partial(timer, command) for command in commands], 7)
+    print(f"a cold scan: {cold * 1000:.0f} ms, {cold / bare:.2f} times the bare imports")
 
 
 def large_frames(data, scratch):
@@ -104,7 +124,9 @@ def large_frames(data, scratch):
         ("the RedEdge capture, with no leaf", data / "cameras/micasense_rededge", decode_all),
         ("the Sequoia capture", data / "cameras/parrot_sequoia", decode_all),
     ):
-        ours, plain = seconds(partial(scanner.scan, path)), seconds(partial(decode, path))
+        ours, plain = in_turns(
+            [partial(seconds, partial(work, path)) for work in (scanner.scan, decode)]
+        )
         print(
             f"{label}: {ours * 1000:.1f} ms, {ours / plain:.2f} times a plain decode "
             f"({scanner.scan(path).verdict})"
@@ -122,28 +144,10 @@ def main(data: Path, peers: Path | None = None):
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         os.environ["LEAFCHECK_HOME"] = folder
-        healthy = data / "leaves/apple/calibrate/healthy"
         photos = sorted(data.glob("leaves/apple/test/*/*.jpg"))
-        calibrate(healthy)
-        scan = each_in_a_batch(scratch, photos)
-        field = sorted(data.glob("leaves/bean/test/*/*.jpg"))
-        scans = {
-            "a batch": scan,
-            "one at a time": one_at_a_time(Scanner(), photos),
-            "a 500 px field photo": one_at_a_time(Scanner(profile="none"), field),
-        }
-        print({label: f"{taken * 1000:.2f} ms" for label, taken in scans.items()})
-        if peers:
-            against_peers(peers, scans)
+        against_peers(data, scratch, photos, sorted(peers.glob("*.onnx")) if peers else [])
         many_leaves(data, scratch)
-        cold = command_seconds(
-            [*LEAFCHECK, "scan", photos[0]], 15, FORCE_COLOR="1", COLORTERM="truecolor"
-        )
-        print(
-            f"a cold scan: {cold * 1000:.0f} ms, "
-            f"{cold / command_seconds([sys.executable, '-c', IMPORTS], 15):.2f} times the bare "
-            "imports"
-        )
+        cold_start(photos[0])
         large_frames(data, scratch)
         for count in (500, 3000):
             many = fill(scratch / "many", photos, count)

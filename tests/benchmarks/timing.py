@@ -37,6 +37,12 @@ def seconds(work, repeats=9):
     return statistics.median(times[1:])
 
 
+def in_turns(timers, rounds=3):
+    """The median of each timer, taken in turns so that a slow spell hits them all alike."""
+    taken = [[timer() for timer in timers] for _ in range(rounds)]
+    return list(map(statistics.median, zip(*taken, strict=True)))
+
+
 def command_seconds(command, repeats=5, **environment):
     def run():
         done = subprocess.run(

@@ -76,6 +76,11 @@ def test_save_never_overwrites_and_masks_have_the_frames_size(tmp_path):
     assert (mask.shape, set(np.unique(mask))) == ((520, 600), {0, 128, 255})
 
 
+@pytest.mark.parametrize("name", ["nul\0.jpg", "long" * 99 + ".jpg"])
+def test_a_name_that_no_file_can_have_gives_an_error_result(scanner, name):
+    assert scanner.scan(name).verdict == "error"
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -4,9 +4,6 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-from threadpoolctl import threadpool_info, threadpool_limits
-
-from leafcheck.parallel import one_blas_thread
 from support import diseased_leaf, healthy_leaf, save
 
 FORKING = """
@@ -37,15 +34,3 @@ def test_a_scanner_works_in_forked_processes_which_lack_its_threads(tmp_path):
     command = [sys.executable, "-W", "ignore", "-c", FORKING, *some_files(tmp_path)]
     printed = subprocess.check_output(command, text=True, timeout=100)
     assert printed.split() == ["healthy", *["healthy", "diseased"] * 2]
-
-
-def test_the_programs_matrix_threads_come_back_after_the_last_scan(scanner, monkeypatch):
-    def threads():
-        return {one["num_threads"] for one in threadpool_info() if "numpy" in one["filepath"]}
-
-    monkeypatch.delenv("OPENBLAS_NUM_THREADS", raising=False)
-    with threadpool_limits(2, "blas"):
-        with one_blas_thread():
-            scanner.scan(healthy_leaf())
-            assert threads() == {1}
-        assert threads() == {2}

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -12,6 +13,7 @@ from leafcheck.errors import FrameError
 from leafcheck.frames.options import ReadOptions
 from leafcheck.frames.reading import frame_from_array
 from leafcheck.watching.following import Follower
+from leafcheck.watching.motion import Glance
 from support import diseased_leaf, healthy_leaf, json_lines, run, write_video
 
 
@@ -67,6 +69,15 @@ def test_one_bad_frame_ends_nothing_but_a_camera_of_them_does(scanner):
     ]
     with pytest.raises(FrameError, match="greyscale"):
         follow(scanner.scan, [grey] * 30)
+
+
+def test_leaves_that_cross_the_frames_edge_do_not_hide_the_belts_speed():
+    pictures = list(belt(np.random.default_rng(0), rendered_leaves(), [False] * 5, speed=12))
+    glances = [Glance(frame_from_array(one, ReadOptions())) for one in pictures[40:100]]
+    for before, now in pairwise(glances):
+        shift, unexplained = now.since(before)
+        assert shift * 640 / now.picture.shape[1] == pytest.approx([-12, 0], abs=1.5)
+        assert unexplained < 0.005
 
 
 def test_a_leaf_held_still_is_not_scanned_in_every_frame(scanner):

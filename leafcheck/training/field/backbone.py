@@ -16,12 +16,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from leafcheck.arrays import Array
+from leafcheck.model.preprocessing import PATCH
 from leafcheck.training.loop import has_bfloat16
 
 NAME = "vit_small_patch14_dinov2.lvd142m"
 DEPTH, WIDTH, HEADS = 7, 384, 6
 TAPS = (4, 7)  # the blocks whose output is used
 FEATURES = WIDTH * len(TAPS)
+FIRST = "patch_embed.proj"  # the layer that takes the pixels
 # After a matrix's name: what each column is multiplied by, and each channel on its way in.
 SCALE, INPUT = ".scale", ".input"
 _EVENING = 0.65  # the power of a channel's peak that it is divided by
@@ -35,12 +37,8 @@ class Backbone(nn.Module):
         super().__init__()
         self.vit = _vit(pretrained=False)
         state = {
-            name: torch.from_numpy(
-                (value * weights[name + SCALE] * weights[name + INPUT][:, None]).T
-                if value.dtype == np.int8
-                else value
-            )
-            for name, value in weights.items()
+            name: torch.from_numpy(_in_float(weights, name))
+            for name in weights
             if not name.endswith((SCALE, INPUT))
         }
         self.vit.load_state_dict(state)
@@ -51,7 +49,7 @@ class Backbone(nn.Module):
 
     def forward(self, pictures: Tensor) -> Tensor:
         patches = self.vit.patch_embed.proj(pictures.to(self.vit.pos_embed.dtype))
-        side = _TABLE // self.vit.patch_embed.patch_size[0]
+        side = _TABLE // PATCH
         table = self.vit.pos_embed[:, 1:].mT.unflatten(2, (side, side))
         placed = patches + functional.interpolate(table, patches.shape[2:], mode="bilinear")
         summary = (self.vit.cls_token + self.vit.pos_embed[:, :1]).expand(len(pictures), -1, -1)
@@ -90,6 +88,30 @@ def download(pictures: Array) -> dict[str, Array]:
         weights[name + INPUT], weights[name + SCALE] = 1 / gain, abs(matrix).max(axis=1) / 127
         weights[name] = (matrix.T / weights[name + SCALE]).round().astype(np.int8, order="C")
     return weights
+
+
+def with_first_in_eight_bits(weights: Mapping[str, Array]) -> Mapping[str, Array]:
+    """The first layer as a matrix like the rest, with a row for each number of a patch.
+
+    Each weight makes up for the last one's rounding, so that a flat patch keeps its colour.
+    """
+    name = f"{FIRST}.weight"
+    if name + SCALE in weights:
+        return weights
+    exact = weights[name].reshape(WIDTH, 3, -1).T
+    scale = abs(exact).max(axis=(0, 1)) / 126
+    rounded = np.diff((exact / scale).cumsum(axis=0).round(), axis=0, prepend=0)
+    return {**weights, name: rounded.reshape(-1, WIDTH).astype(np.int8, "C"), name + SCALE: scale}
+
+
+def _in_float(weights: Mapping[str, Array], name: str) -> Array:
+    """As timm holds it."""
+    if name + SCALE not in weights:
+        return weights[name]
+    matrix: Array = (weights[name] * weights[name + SCALE]).T
+    if name.startswith(FIRST):
+        return matrix.reshape(WIDTH, PATCH, PATCH, 3).transpose(0, 3, 1, 2)
+    return np.asarray(matrix * weights[name + INPUT])
 
 
 def _note_peaks(peaks: dict[str, Array], name: str, _: nn.Module, inputs: tuple[Tensor]) -> None:
