@@ -15,8 +15,10 @@ class Bank:
     def __init__(self, tokens: Array) -> None:
         """`tokens` are (count, features)."""
         columns = tokens.astype(np.float32).T
-        self._scales = abs(columns).max(axis=0, keepdims=True, initial=1e-9) / _STEPS
-        self._columns = (columns / self._scales).round().astype(np.int8, order="C")
+        peaks = np.maximum(columns.max(axis=0, initial=1e-9), -columns.min(axis=0))
+        self._scales = peaks[None] / _STEPS
+        columns /= self._scales
+        self._columns = columns.round(out=columns).astype(np.int8, order="C")
         self._session = Session(GRAPH.read_bytes())
 
     def likeness(self, rows: Array) -> Array:
