@@ -12,7 +12,14 @@ from leafcheck.frames.bands import VISIBLE
 from leafcheck.frames.frame import Frame
 from leafcheck.model.channels import CORRECTION, COVER, HOLE, LESION, SEAM
 from leafcheck.model.measurement import Measurement
-from leafcheck.model.preprocessing import INPUT_SIDES, PATCH, for_backbone, picture_of, token_grid
+from leafcheck.model.preprocessing import (
+    INPUT_SIDES,
+    PATCH,
+    for_backbone,
+    picture_of,
+    token_grid,
+    windows,
+)
 from leafcheck.model.runtime import Runs, Shape
 from leafcheck.region import LeafRegion, View
 
@@ -40,8 +47,9 @@ class FieldNetwork:
         if self.backbone is None:
             maps, code = self.autoencoder.run(picture=picture)
             return np.insert(maps, [SEAM] * (CORRECTION - SEAM), _NEVER, axis=0), code
-        small = for_backbone(picture, token_grid(size_of(picture)))
-        (tokens,) = self.backbone.run(picture=small)
+        rows = windows(for_backbone(picture, token_grid(size_of(picture))))
+        parts = [[self.backbone.run(picture=window)[0] for window in row] for row in rows]
+        tokens = parts[0][0] if len(rows) == len(rows[0]) == 1 else np.block(parts)  # it copies
         maps, coarse = self.autoencoder.run(picture=picture, tokens=tokens)
         for fine, logits in zip(maps[:CORRECTION], coarse, strict=True):
             fine += cv2.resize(logits, size_of(fine))

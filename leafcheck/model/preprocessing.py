@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from leafcheck.arrays import Array, Size, quantile, resize
+from leafcheck.arrays import Array, Size, quantile, resize, size_of
 from leafcheck.errors import FrameError
 from leafcheck.frames.bands import VISIBLE
 from leafcheck.frames.frame import Frame
@@ -20,6 +20,7 @@ SIZE_STEP = 32  # of an input's sides; a version 1 field network halves them fiv
 PATCH = 14  # pixels a side in one of the backbone's tokens
 INPUT_SIDES = (64, 1536)  # the least and the most
 _FEWEST_TOKENS, _MOST_TOKENS = 7, 48  # a side
+_MOST_AT_ONCE, _WINDOW = 18, 16  # tokens a side: of a view that is seen whole, and of a part
 _PEAK = 236.7  # where the bright parts land; not a round number, so that rounding has no ties
 _GAMMA = 1 / 2.2
 
@@ -95,6 +96,22 @@ def _expose(values: Array, linear: bool) -> Array:
 def for_backbone(picture: Array, tokens: Size) -> Array:
     """The visible bands of a prepared picture, shrunk to a grid of `tokens`."""
     return resize(np.ascontiguousarray(picture[..., :3]), (tokens[0] * PATCH, tokens[1] * PATCH))
+
+
+def windows(small: Array) -> list[list[Array]]:
+    """The backbone's picture in rows of parts, or as one part if it is not wide.
+
+    Seen whole, a wide view gives tokens unlike any in training, and bare paper passes for leaf.
+    """
+    if math.prod(size_of(small)) <= (_MOST_AT_ONCE * PATCH) ** 2:
+        return [[small]]
+
+    def cuts(length: int) -> list[int]:
+        count = math.ceil(length / PATCH / _WINDOW)
+        return [length // PATCH * at // count * PATCH for at in range(1, count)]
+
+    across, down = map(cuts, size_of(small))
+    return [np.hsplit(row, across) for row in np.vsplit(small, down)]
 
 
 def token_grid(size: Size) -> Size:

@@ -13,8 +13,7 @@ NOT_A_PLANT = "no living leaf: what looks like one is dark in NIR; check the ban
 
 def check(found: Segmentation) -> Segmentation:
     """A leaf with a flaw is to be retaken if the photo is of it, and is otherwise skipped."""
-    subjects = found.subjects
-    largest = max(subjects, key=lambda one: one.area, default=None)
+    largest = found.largest
     if largest:
         check_colour(largest)
     check_assumed_bands(found.whole, largest)

@@ -36,6 +36,11 @@ class Segmentation:
     def subjects(self) -> list[LeafRegion]:
         return [one for one in self.regions if not one.skipped_because]
 
+    @property
+    def largest(self) -> LeafRegion | None:
+        """The subject that speaks for the frame; a doubtful one may be a patch of the backdrop."""
+        return max(self.subjects, key=lambda one: (one.confidence >= _LEAF, one.area), default=None)
+
 
 def segment(frame: Frame, finder: FieldNetwork) -> Segmentation:
     whole = look_at_whole(frame, finder)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
 
 import cv2
 import numpy as np
@@ -29,7 +28,6 @@ _CLEAR_LEAF = 52  # the square root of a leaf's area, at which leaves are best t
 _WORTH_A_LOOK = 1.45  # the gain in resolution
 _DETAIL = 90  # pixels to a centimetre, at which a millimetre is two cells
 _ROUGH = 40  # cells, of an outline that says little about the leaf's extent
-_BARE = -8  # a logit
 _DOUBT = 0.2
 _MARGIN = 0.08  # around a leaf
 
@@ -71,12 +69,7 @@ def search(
     if side < 1.25 * seen_at:
         return whole
     light = whole.frame.region(whole.box, fitted_size(whole.frame.size, side))
-    finer = replace(finder.look(whole.frame, whole.box, light), misaligned=whole.misaligned)
-    if strays is not None:  # in a wide view, bare paper can pass for a bleached leaf
-        seen = reduce(np.logical_or, (one.mask for one in strays), whole.maps[LEAF] > -2)
-        bare = resize(cv2.dilate(seen.view(np.uint8), SQUARE, iterations=2), finer.grid) == 0
-        finer.maps[LEAF][bare] = _BARE
-    return finer
+    return replace(finder.look(whole.frame, whole.box, light), misaligned=whole.misaligned)
 
 
 def look_for_seams(whole: View, finder: FieldNetwork) -> View:

@@ -1,12 +1,20 @@
 """Every leaf is counted: on sheets, in heaps and beside things that are no leaves."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from layouts import BACKDROPS, heap, lay, posed, rendered_leaves, sheet, spotted
+from layouts import BACKDROPS, heap, lay, posed, real_leaves, rendered_leaves, sheet, spotted
+from leafcheck.arrays import extent
+from leafcheck.frames.options import ReadOptions
+from leafcheck.frames.reading import frame_from_array
+from leafcheck.region import LeafRegion
+from leafcheck.segmentation.checks import check
+from leafcheck.segmentation.leaves import segment
 from leafcheck.synthetic import clutter
 from leafcheck.synthetic.noise import blend, clouds
 from support import json_lines, run, save
@@ -40,6 +48,24 @@ def test_a_sheet_gives_its_count_and_its_one_diseased_leaf(
 def test_two_hundred_leaves_are_the_most(scanner, count, verdict):
     result = scanner.scan(sheet(np.random.default_rng(0), rendered_leaves(), count, 130)[0])
     assert (result.verdict, len(result.leaves) + result.skipped) == (verdict, count)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_bare_paper_between_narrow_leaves_swallows_none(scanner, data, seed):
+    leaves, rng = real_leaves(data, scanner, step=15), np.random.default_rng(seed)
+    result = scanner.scan(sheet(rng, leaves, 50, 240, "white", 1.4, narrow=0.3)[0])
+    assert (len(result.judged), result.skipped) == (50, 0)
+    assert max(max(extent(leaf.box)) for leaf in result.leaves) < 260
+
+
+def test_a_patch_of_paper_among_the_leaves_does_not_make_the_frame_one_tint(scanner):
+    picture = sheet(np.random.default_rng(0), rendered_leaves(), 3, 200)[0]
+    frame = frame_from_array(np.hstack([picture, picture * 0 + picture[0, 0]]), ReadOptions())
+    found, half = segment(frame, scanner.model.finder), frame.size[0] // 2
+    box = (half, 0, *frame.size)
+    view = scanner.model.finder.look(frame, box, frame.region(box, (160, 160)))
+    paper = LeafRegion(view, np.full((40, 40), 0.5, np.float32), 0.78)
+    assert len(check(replace(found, regions=[paper, *found.regions])).regions) == 4
 
 
 def test_leaves_that_touch_or_overlap_are_told_apart(scanner):
