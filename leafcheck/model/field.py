@@ -38,16 +38,18 @@ class FieldNetwork:
     backbone: Runs | None  # a model file of version 1 has none
     finds_leaves: bool  # and so has already seen each leaf that it is asked to measure
 
-    def look(self, frame: Frame, box: Box, light: Array) -> View:
+    def look(self, frame: Frame, box: Box, light: Array, *, one_leaf: bool = False) -> View:
+        """A wide view is seen in windows, unless it is of `one_leaf`, which needs all its parts."""
         picture = picture_of(frame, light, self.bands)
-        return View(frame, box, light, picture, *self.run(picture))
+        return View(frame, box, light, picture, *self.run(picture, one_leaf=one_leaf))
 
-    def run(self, picture: Array) -> tuple[Array, Array]:
+    def run(self, picture: Array, *, one_leaf: bool = False) -> tuple[Array, Array]:
         """The maps and the code of a prepared picture."""
         if self.backbone is None:
             maps, code = self.autoencoder.run(picture=picture)
             return np.insert(maps, [SEAM] * (CORRECTION - SEAM), _NEVER, axis=0), code
-        rows = windows(for_backbone(picture, token_grid(size_of(picture))))
+        small = for_backbone(picture, token_grid(size_of(picture)))
+        rows = [[small]] if one_leaf else windows(small)
         parts = [[self.backbone.run(picture=window)[0] for window in row] for row in rows]
         tokens = parts[0][0] if len(rows) == len(rows[0]) == 1 else np.block(parts)  # it copies
         maps, coarse = self.autoencoder.run(picture=picture, tokens=tokens)

@@ -117,7 +117,7 @@ def look_for_detail(leaf: LeafRegion, scale: Scale, finder: FieldNetwork) -> Vie
     if side < 1.25 * _side(size_of(view.light)):
         return None
     light = view.frame.region(view.box, fitted_size(extent(view.box), side))
-    return finder.look(view.frame, view.box, light)
+    return finder.look(view.frame, view.box, light, one_leaf=True)
 
 
 def _same_leaf(close: View, expected: Array, neighbours: Array, before: float) -> LeafRegion:
