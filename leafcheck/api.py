@@ -5,15 +5,16 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from enum import Enum
 from itertools import takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from PIL.Image import Image
 
 from leafcheck.arrays import Array
-from leafcheck.choices import Arch, Device, Score, Verdict, chosen
+from leafcheck.choices import Arch, Device, Precision, Score, Verdict
 from leafcheck.errors import CameraError, FrameError, IncompleteError, LeafcheckError, ProfileError
 from leafcheck.frames import bands as band_names
 from leafcheck.frames.cameras.settings import CameraSettings
@@ -24,7 +25,7 @@ from leafcheck.frames.passing import PassedOver
 from leafcheck.frames.reading import frame_from_array, frame_from_image, read_frame
 from leafcheck.frames.reflectance import make_reference
 from leafcheck.frames.scale import Scale
-from leafcheck.model.file import Model, open_model
+from leafcheck.model.file import BUNDLED, Model, load_model
 from leafcheck.parallel import map_ahead
 from leafcheck.pipeline import inspect
 from leafcheck.result import Result
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     from leafcheck_calibration.calibrating import Calibration
 
 PathLike = str | os.PathLike[str]
+Choice = TypeVar("Choice", bound=Enum)
 Bands = str | Sequence[str | float]
 
 
@@ -62,7 +64,7 @@ class Scanner:
     ) -> None:
         if pixels_per_cm is not None and not 0 < pixels_per_cm < math.inf:
             raise LeafcheckError(f"--pixels-per-cm must be a positive number, not {pixels_per_cm}")
-        self.model = open_model(model, device)
+        self.model = _model(model, device)
         path = store.find(profile)
         self.profile = open_for(path, self.model) if path else None
         self.baseline = self.profile.baseline if self.profile else Baseline.of(self.model)
@@ -200,14 +202,14 @@ def calibrate(
     name = name or (Path(out).stem if out else (add and store.current()) or store.DEFAULT)
     path = Path(out) if out else store.path_of(name)
     store.check_replaceable(path)
-    loaded, passed_over = open_model(model, device), PassedOver()
+    loaded, passed_over = _model(model, device), PassedOver()
     with store.locked(path):
         before = load_profile(path) if add else None
         kept = before.settings if before else Settings()
         options = _options(bands, bit_depth, kept)
         settings = Settings(
             kept.false_alarms if false_alarms is None else false_alarms,
-            chosen(Score, score or (Score.S_X if loaded.arch == Arch.FIELD else kept.score)),
+            _choice(Score, score or (Score.S_X if loaded.arch == Arch.FIELD else kept.score)),
             options.bands or kept.bands,
             options.bit_depth,
             camera.over(kept.camera),
@@ -253,6 +255,29 @@ def _sources(
         for one in find_captures([healthy], passed_over.add)
         if not (apart and apart & {file.resolve() for file in one.files})
     )
+
+
+def _model(model: PathLike | Model | None, device: Device | str) -> Model:
+    chosen = _choice(Device, device)
+    return (
+        model
+        if isinstance(model, Model)
+        else load_model(Path(model or BUNDLED), chosen, _precision())
+    )
+
+
+def _precision() -> Precision:
+    return _choice(Precision, os.environ.get("LEAFCHECK_PRECISION") or Precision.INT8)
+
+
+def _choice(kind: type[Choice], value: str) -> Choice:
+    try:
+        return kind(str(value).strip().lower())
+    except ValueError:
+        names = ", ".join(str(one) for one in kind)
+        raise LeafcheckError(
+            f"{kind.__name__.lower()} must be one of {names}, not '{value}'"
+        ) from None
 
 
 def _options(bands: Bands | None, bit_depth: int | None, settings: Settings) -> ReadOptions:

@@ -1,11 +1,6 @@
 """The fixed sets of values that options and results take. Light enough for `--help`."""
 
 from enum import Enum
-from typing import TypeVar
-
-from leafcheck.errors import LeafcheckError
-
-_Kind = TypeVar("_Kind", bound=Enum)
 
 
 class _Choice(str, Enum):
@@ -52,13 +47,3 @@ class Device(_Choice):
 class Precision(_Choice):
     INT8 = "int8"
     FLOAT = "float"
-
-
-def chosen(kind: type[_Kind], typed: str) -> _Kind:
-    try:
-        return kind(str(typed).strip().lower())
-    except ValueError:
-        names = ", ".join(str(one) for one in kind)
-        raise LeafcheckError(
-            f"{kind.__name__.lower()} must be one of {names}, not '{typed}'"
-        ) from None

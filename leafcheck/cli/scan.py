@@ -76,23 +76,18 @@ def scan(
         from leafcheck.display.lesion_table import check_replaceable
 
         check_replaceable(lesions)
-    from concurrent.futures import ThreadPoolExecutor
-
-    from leafcheck.model.file import open_model
-
-    with ThreadPoolExecutor(1) as pool:  # the model loads while the rest is imported
-        loading = pool.submit(open_model, model, device)
-        from leafcheck.api import Scanner
-        from leafcheck.frames.cameras.settings import CameraSettings
-        from leafcheck.frames.cameras.sources import camera_source
-        from leafcheck.frames.captures import Capture, find_captures
-        from leafcheck.frames.passing import PassedOver
+    from leafcheck.api import Scanner
+    from leafcheck.frames.cameras.settings import CameraSettings
+    from leafcheck.frames.cameras.sources import camera_source
+    from leafcheck.frames.captures import Capture, find_captures
+    from leafcheck.frames.passing import PassedOver
 
     scanner = Scanner(
-        loading.result(),
+        model,
         profile,
         bands=bands,
         bit_depth=bit_depth,
+        device=device,
         pixels_per_cm=pixels_per_cm,
         keep_frames=rasters,
     )

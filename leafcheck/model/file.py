@@ -1,7 +1,6 @@
 """The model file: networks, the weights they came from, and thresholds for use with no profile."""
 
 import hashlib
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,7 @@ from zipfile import ZipFile
 import numpy as np
 
 from leafcheck.arrays import Array
-from leafcheck.choices import Arch, Device, Precision, Score, chosen
+from leafcheck.choices import Arch, Device, Precision, Score
 from leafcheck.errors import ModelError
 from leafcheck.folders import cache_folder
 from leafcheck.gaussian import Gaussian
@@ -57,15 +56,6 @@ class Weights:
     @classmethod
     def read(cls, archive: ZipFile) -> "Weights":
         return cls(_arrays(archive, "weights.npz"), _arrays(archive, "backbone.npz"))
-
-
-def open_model(model: str | os.PathLike[str] | Model | None, device: Device | str) -> Model:
-    """The model as a user names it: the bundled one by default, at LEAFCHECK_PRECISION."""
-    device = chosen(Device, device)
-    if isinstance(model, Model):
-        return model
-    precision = chosen(Precision, os.environ.get("LEAFCHECK_PRECISION") or Precision.INT8)
-    return load_model(Path(model or BUNDLED), device, precision)
 
 
 def load_model(
