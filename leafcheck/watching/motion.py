@@ -50,7 +50,7 @@ class Glance:
             return 1 - cv2.countNonZero(alike) / alike.size
 
         shift = np.zeros(2)
-        if changed := unexplained(shift):
+        if (changed := unexplained(shift)) and min(size_of(now)) > 1:  # as the window needs
             # Without it, a leaf that the frame's edge cuts would pull the shift towards none.
             window = cv2.createHanningWindow(size_of(now), cv2.CV_32F)
             peak, strength = cv2.phaseCorrelate(_detail(before), _detail(now), window)

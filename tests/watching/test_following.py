@@ -80,6 +80,16 @@ def test_leaves_that_cross_the_frames_edge_do_not_hide_the_belts_speed():
         assert unexplained < 0.005
 
 
+@pytest.mark.parametrize("shape", [(32, 4096, 3), (4096, 32, 3), (80, 4096, 3)])
+def test_a_frame_that_is_a_mere_strip_shows_its_change(shape):
+    before, now = (
+        Glance(frame_from_array(np.full(shape, level, np.uint8), ReadOptions()))
+        for level in (200, 60)
+    )
+    shift, unexplained = now.since(before)
+    assert (shift.tolist(), unexplained) == ([0, 0], 1)
+
+
 def test_a_leaf_held_still_is_not_scanned_in_every_frame(scanner):
     scanned = []
     assert follow(lambda frame: scanned.append(frame) or scanner.scan(frame), [healthy_leaf()] * 50)
