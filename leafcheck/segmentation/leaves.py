@@ -38,8 +38,7 @@ class Segmentation:
 
     @property
     def largest(self) -> LeafRegion | None:
-        """The subject that speaks for the frame; a doubtful one may be a patch of the backdrop."""
-        return max(self.subjects, key=lambda one: (one.confidence >= _LEAF, one.area), default=None)
+        return _largest(self.subjects)
 
 
 def segment(frame: Frame, finder: FieldNetwork) -> Segmentation:
@@ -55,7 +54,7 @@ def segment(frame: Frame, finder: FieldNetwork) -> Segmentation:
         return Segmentation(whole, [replace(one, skipped_because=TOO_MANY) for one in regions])
 
     tissue = _tissue(whole, regions)
-    largest = max(regions, key=lambda one: (one.confidence >= _LEAF, one.cell_count), default=None)
+    largest = _largest(regions)
     regions = [
         replace(one, skipped_because=reason)
         if largest and not plain and (reason := _why_not_a_subject(one, largest))
@@ -82,6 +81,11 @@ def _survey(whole: View) -> tuple[list[LeafRegion], bool, list[LeafRegion] | Non
     """What is leaf-like, whether it lies on a plain backdrop, and if so, what else does."""
     regions, plain = _leaf_like(whole), is_plain(whole)
     return regions, plain, strays(whole, _tissue(whole, regions)) if plain else None
+
+
+def _largest(regions: Sequence[LeafRegion]) -> LeafRegion | None:
+    """Of those that are surely leaves, if any: a doubtful one may be a patch of the backdrop."""
+    return max(regions, key=lambda one: (one.confidence >= _LEAF, one.area), default=None)
 
 
 def _tissue(whole: View, regions: Sequence[LeafRegion]) -> Array:
