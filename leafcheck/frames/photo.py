@@ -27,7 +27,7 @@ logging.getLogger("imagecodecs").addHandler(logging.NullHandler())  # damage bec
 _PLUGINS = {
     Format.JPEG: ("PIL.JpegImagePlugin", "JpegImageFile"),
     Format.PNG: ("PIL.PngImagePlugin", "PngImageFile"),
-    Format.HEIC: ("pi_heif", "HeifImageFile"),
+    Format.HEIC: ("pillow_heif", "HeifImageFile"),
     Format.AVIF: ("PIL.AvifImagePlugin", "AvifImageFile"),
     Format.WEBP: ("PIL.WebPImagePlugin", "WebPImageFile"),
     Format.BMP: ("PIL.BmpImagePlugin", "BmpImageFile"),
@@ -118,7 +118,7 @@ def _decode(kind: Format, header: ImageFile.ImageFile, data: bytes) -> Array:
 
         return np.atleast_3d(png_decode(data))
     if kind == Format.HEIC:
-        from pi_heif import open_heif  # which turns it upright too
+        from pillow_heif import open_heif  # which turns it upright too
 
         pixels = np.atleast_3d(np.array(open_heif(data)))  # a view would outlive its memory
     else:
