@@ -237,6 +237,12 @@ CAMERA = {271: "NIKON CORPORATION", 0x8769: {33434: 0.01}}
         (600, {305: "GIMP 2.10"}, True),
         (300, {305: "GIMP 2.10"}, False),
         (300, {271: "Apple", 272: "iPhone 15"}, False),
+        (300, {305: "ZEN 3.0 (blue edition)"}, False),
+        (150, {305: "LAS X 3.7"}, False),
+        (1200, {271: "Carl Zeiss", 272: "Axio Scan.Z1"}, False),
+        (300, {305: "A program that nobody has heard of"}, False),
+        (300, {305: "Apple Image Capture"}, True),
+        (300, {305: "tifffile.py"}, True),
         (300, CAMERA, False),
         (600, CAMERA, False),
     ],
@@ -254,7 +260,13 @@ def test_other_ways_to_state_a_resolution(tmp_path):
     assert read(tmp_path / "a.tif").pixels_per_cm == 100
     assert read(write(tmp_path / "a.png", LEAF, dpi=(300, 600))).pixels_per_cm is None
     stripped = np.zeros((2448, 3264, 3), np.uint8)
-    assert read(write(tmp_path / "a.jpg", stripped, dpi=(300, 300))).pixels_per_cm is None
+    for dpi, scale in ((300, None), (150, None), (600, 600 / 2.54)):
+        assert read(write(tmp_path / "a.jpg", stripped, dpi=(dpi, dpi))).pixels_per_cm == scale
+
+
+def test_real_scans_have_a_scale_and_a_micrograph_has_none(data):
+    for name, dpi in (("microscope_dpi", 0), ("compound_leaf", 300), ("paper_as_leaf", 100)):
+        assert read(data / f"cases/scans/{name}.jpg").pixels_per_cm == (dpi / 2.54 or None)
 
 
 def test_real_files(scanner, data):
