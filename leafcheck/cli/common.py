@@ -96,6 +96,14 @@ def say(console: "Console", text: str, style: str | None = None) -> None:
     console.print(printable(text), style=style, soft_wrap=True)
 
 
+def report_passed_over(summary: str, *, beside_data: bool) -> None:
+    """On standard error where standard output is for another program."""
+    if summary and beside_data:
+        complain(summary)
+    elif summary:
+        say(make_console(), summary)
+
+
 def only_one(**given: object) -> None:
     chosen = [f"--{name.replace('_', '-')}" for name, value in given.items() if value]
     if len(chosen) > 1:

@@ -57,6 +57,7 @@ def evaluate(
         table, *lines = evaluation_view.details(evaluations[0])
         console.print(table)
         console.print(*lines, sep="\n", soft_wrap=True)
+    common.report_passed_over(evaluations[0].passed_over.summary, beside_data=as_json)
     if out:
         save_evaluation(out, evaluations)
         if not as_json:

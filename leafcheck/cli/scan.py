@@ -127,10 +127,7 @@ def scan(
         _show_one(*results)
     else:
         _show_many(results, total, counts)
-    if passed_over and (as_json or as_csv):
-        common.complain(passed_over.summary)
-    elif passed_over:
-        common.say(common.make_console(), passed_over.summary)
+    common.report_passed_over(passed_over.summary, beside_data=as_json or as_csv)
     raise typer.Exit(next((code for verdict, code in _EXIT_CODES.items() if counts[verdict]), 0))
 
 

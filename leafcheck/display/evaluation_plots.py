@@ -15,7 +15,7 @@ _GOLDEN = 0.618034  # its multiples spread dots evenly with no random numbers
 def roc_plot(evaluations: Sequence[Evaluation]) -> str:
     """One model's score, s_x and s_z; or s_x and s_z for each of several."""
     chart = svg.Chart("ROC", (0, 1), (0, 1), height=440)
-    chart.axes("healthy leaves flagged", svg.PERCENT, "diseased leaves found", svg.PERCENT)
+    chart.axes("healthy leaves not cleared", svg.PERCENT, "diseased leaves found", svg.PERCENT)
     chart.line([(0, 0), (1, 1)], "#bbbbbb", width=1)
     alone = len(evaluations) == 1
     for number, evaluation in enumerate(evaluations):
@@ -30,17 +30,16 @@ def roc_plot(evaluations: Sequence[Evaluation]) -> str:
                 evaluation.scores(HEALTHY, measure), evaluation.scores(None, measure)
             )
             chart.line(zip(alarms, found, strict=True), colour, dashed=dashed)
-            area = (evaluation.auroc(None, measure) or [math.nan])[0]
+            area = evaluation.ranking(None, measure)[0]
             chart.key(
                 f"{evaluation.model.partition('@')[0]} {measure}: AUROC {area:.3f}",
                 colour,
                 dashed=dashed,
             )
     if alone:
-        shares = (
-            evaluation.flagged(label) / len(evaluation.of(label)) for label in (HEALTHY, None)
-        )
-        chart.dot(next(shares), next(shares), "#000000", square=True)
+        not_cleared = 1 - evaluation.cleared / len(evaluation.of(HEALTHY))
+        recall = evaluation.flagged(None) / len(evaluation.of(None))
+        chart.dot(not_cleared, recall, "#000000", square=True)
         chart.key("at the threshold", "#000000", square=True)
     return chart.render()
 

@@ -16,11 +16,11 @@ _MOST_UNJUDGED = 5
 def details(evaluation: Evaluation) -> Iterator[RenderableType]:
     by_disease = table("", "AUROC", "95% interval", "found", "")
     for label in [*evaluation.diseases, None]:
-        area, interval = evaluation.auroc(label) or (None, None)
+        area, interval = evaluation.ranking(label)
         by_disease.add_row(
             Text(printable(label or "all diseased")),
-            "-" if area is None else f"{area:.3f}",
-            "-" if interval is None else f"{interval[0]:.3f} to {interval[1]:.3f}",
+            f"{area:.3f}",
+            f"{interval[0]:.3f} to {interval[1]:.3f}",
             *_share(evaluation, label),
             style=None if label else "bold",
         )
@@ -40,8 +40,8 @@ def details(evaluation: Evaluation) -> Iterator[RenderableType]:
             yield Text(f"{kind:<12}{case.measures['score']:>5.2f}  {printable(case.source)}")
     if evaluation.unjudged:
         yield Text(
-            f"\n{count(len(evaluation.unjudged), 'frame')} not judged: left out of AUROC, "
-            "and not found",
+            f"\n{count(len(evaluation.unjudged), 'frame')} without a verdict: not found or "
+            f"cleared, and counted against AUROC, which is {evaluation.auroc()[0]:.3f} without",
             "bold",
         )
         for case in evaluation.unjudged[:_MOST_UNJUDGED]:
@@ -51,7 +51,7 @@ def details(evaluation: Evaluation) -> Iterator[RenderableType]:
 def comparison(evaluations: Sequence[Evaluation]) -> RenderableType:
     compared = table("model", "AUROC", "95% interval", "s_x", "s_z", "found", "false alarms")
     for evaluation in evaluations:
-        _, (low, high) = evaluation.auroc() or (0, (0, 1))
+        _, (low, high) = evaluation.ranking()
         compared.add_row(
             Text(printable(evaluation.model)),
             _area(evaluation, "score"),
@@ -63,8 +63,7 @@ def comparison(evaluations: Sequence[Evaluation]) -> RenderableType:
 
 
 def _area(evaluation: Evaluation, measure: str) -> str:
-    ranking = evaluation.auroc(None, measure)
-    return f"{ranking[0]:.3f}" if ranking else "-"
+    return f"{evaluation.ranking(None, measure)[0]:.3f}"
 
 
 def _share(evaluation: Evaluation, label: str | None) -> tuple[str, str]:

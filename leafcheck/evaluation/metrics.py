@@ -1,7 +1,7 @@
 """How well a model and profile did on labelled frames."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from leafcheck.arrays import Array
 from leafcheck.choices import Score, Verdict
 from leafcheck.evaluation.roc import auroc
+from leafcheck.frames.passing import PassedOver
 
 HEALTHY = "healthy"
 MEASURES = ("score", Score.S_X.value, Score.S_Z.value)
@@ -21,7 +22,7 @@ class Case:
     label: str
     verdict: Verdict
     reason: str | None
-    measures: dict[str, float]  # empty when nothing was judged
+    measures: dict[str, float]  # empty for a frame without a verdict
 
     def to_dict(self) -> dict[str, Any]:
         score = round(self.measures["score"], 4) if self.measures else None
@@ -36,11 +37,12 @@ class Case:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """AUROC is over the judged frames. Recall is over all: an unjudged leaf was not found."""
+    """A frame without a verdict ranks as badly as it can, and is neither found nor cleared."""
 
     model: str
     profile: str | None
     cases: Sequence[Case]
+    passed_over: PassedOver = field(default_factory=PassedOver)
 
     @property
     def diseases(self) -> list[str]:
@@ -53,13 +55,25 @@ class Evaluation:
         ]
 
     def scores(self, label: str | None, measure: str = "score") -> Array:
-        return np.array([case.measures[measure] for case in self.of(label) if case.measures])
+        worst = np.inf if label == HEALTHY else -np.inf
+        return np.array([case.measures.get(measure, worst) for case in self.of(label)])
+
+    def ranking(
+        self, label: str | None = None, measure: str = "score"
+    ) -> tuple[float, tuple[float, float]]:
+        """AUROC and its interval, over every frame."""
+        return auroc(self.scores(HEALTHY, measure), self.scores(label, measure))
 
     def auroc(
         self, label: str | None = None, measure: str = "score"
-    ) -> tuple[float, tuple[float, float]] | None:
-        diseased = self.scores(label, measure)
-        return auroc(self.scores(HEALTHY, measure), diseased) if len(diseased) else None
+    ) -> tuple[float, tuple[float, float]]:
+        """Over the frames that have a verdict, which shows what the others cost `ranking`."""
+        both = self.scores(HEALTHY, measure), self.scores(label, measure)
+        return auroc(*(scores[np.isfinite(scores)] for scores in both))
+
+    @property
+    def cleared(self) -> int:
+        return sum(case.verdict == Verdict.HEALTHY for case in self.of(HEALTHY))
 
     def flagged(self, label: str | None) -> int:
         return sum(case.verdict == Verdict.DISEASED for case in self.of(label))
@@ -83,17 +97,22 @@ class Evaluation:
             "model": self.model,
             "profile": self.profile,
             **self._figures(None),
+            "auroc_of_judged": self.auroc()[0],
             "healthy": healthy,
             "flagged": self.flagged(HEALTHY),
+            "cleared": self.cleared,
             "false_alarms": self.flagged(HEALTHY) / healthy,
             "scores": {score.value: self._ranking(None, score.value) for score in Score},
             "diseases": {label: self._figures(label) for label in self.diseases},
             "mistakes": [case.to_dict() for case in self.mistakes],
             "unjudged": [case.to_dict() for case in self.unjudged],
+            "passed_over": [
+                {"source": path, "reason": why.value} for path, why in self.passed_over.items()
+            ],
         }
 
     def _ranking(self, label: str | None, measure: str = "score") -> dict[str, Any]:
-        area, interval = self.auroc(label, measure) or (None, None)
+        area, interval = self.ranking(label, measure)
         return {"auroc": area, "auroc_interval": interval}
 
     def _figures(self, label: str | None) -> dict[str, Any]:

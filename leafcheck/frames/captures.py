@@ -29,6 +29,7 @@ from leafcheck.frames.passing import (
 )
 
 HeaderReader = Callable[[Path], Header | None]
+NO_IMAGES = "the folder holds no images"
 _BYTES_AT_ONCE = 160_000_000  # decoded; decoders need up to four times that, and a Pi may have 1 GB
 _SMALL_JPEG = 100_000  # bytes; even a blank JPEG of this size has only some 20 megapixels
 
@@ -72,7 +73,7 @@ def find_captures(
             if capture.key is not None or capture.is_cube:
                 seen.add(capture.files)
         if nothing:
-            yield Capture(given, problem="the folder holds no images")
+            yield Capture(given, problem=NO_IMAGES)
 
 
 def unreadable_folder(path: str, error: OSError) -> Capture:

@@ -50,6 +50,8 @@ class Reason(Enum):
     RAW_TWIN = "camera raw beside its photo"
     COMPANION = "extra view from a multispectral camera"
     LINK = "link to nothing, or to a folder that is read anyway"
+    UNLABELLED = "in no label's subfolder"
+    EMPTY = "folder with no images"
 
 
 OnPass = Callable[[str, Reason], None]

@@ -96,6 +96,23 @@ def test_evaluate_counts_every_frame_and_names_its_mistakes(tmp_path):
     assert "mislabelled.jpg" in run("evaluate", tmp_path / "in").stdout
 
 
+def test_evaluate_holds_a_frame_without_a_verdict_against_itself_and_lists_other_files(tmp_path):
+    for label, leaf in (("healthy", healthy_leaf), ("spot", diseased_leaf)):
+        for seed in range(3):
+            save(tmp_path / f"{label}/{seed}.jpg", leaf(seed))
+        save(tmp_path / f"{label}/blank.jpg", np.full((99, 99, 3), 128, np.uint8))
+    save(tmp_path / "loose.jpg", diseased_leaf())
+    (tmp_path / "spot/notes.txt").write_text("row 3")
+    (tmp_path / "rust").mkdir()
+    done = run("evaluate", tmp_path, "--json")
+    (report,) = json_lines(done)
+    assert (report["auroc"], report["auroc_of_judged"]) == (9 / 16, 1)
+    assert (report["found"], report["cleared"], report["flagged"]) == (3, 3, 0)
+    others = [os.path.basename(file["source"]) for file in report["passed_over"]]
+    assert others == ["loose.jpg", "rust", "notes.txt"]
+    assert "passed over 3 files" in done.stderr
+
+
 def test_doctor_passes_its_self_test():
     done = run("doctor", "--json")
     found = {finding["topic"]: finding["detail"] for finding in json_lines(done)}
