@@ -22,7 +22,7 @@ from leafcheck.frames.captures import Capture, find_captures, memory_share
 from leafcheck.frames.frame import Frame
 from leafcheck.frames.options import ReadOptions
 from leafcheck.frames.passing import PassedOver
-from leafcheck.frames.reading import frame_from_array, frame_from_image, read_frame
+from leafcheck.frames.reading import frame_from_array, frame_from_image, read_as_saved, read_frame
 from leafcheck.frames.reflectance import make_reference
 from leafcheck.frames.scale import Scale
 from leafcheck.model.file import BUNDLED, Model, load_model
@@ -48,7 +48,7 @@ class Scanner:
 
     `model` is a model file, by default the bundled one. `profile` is a file or a stored name; by
     default it is the one last calibrated, and "none" turns it off. With `keep_frames`, each
-    result holds its corrected, aligned frame.
+    result holds its corrected, aligned frame. With `spectra`, each judged leaf has its own.
     """
 
     def __init__(
@@ -61,6 +61,7 @@ class Scanner:
         device: Device | str = Device.AUTO,
         pixels_per_cm: float | None = None,
         keep_frames: bool = False,
+        spectra: bool = False,
     ) -> None:
         if pixels_per_cm is not None and not 0 < pixels_per_cm < math.inf:
             raise LeafcheckError(f"--pixels-per-cm must be a positive number, not {pixels_per_cm}")
@@ -69,8 +70,10 @@ class Scanner:
         self.profile = open_for(path, self.model) if path else None
         self.baseline = self.profile.baseline if self.profile else Baseline.of(self.model)
         self.settings = self.profile.settings if self.profile else Settings()
-        self.options = _options(bands, bit_depth, self.settings)
-        self.pixels_per_cm, self.keep_frames = pixels_per_cm, keep_frames
+        self.options = _options(
+            bands, bit_depth, self.settings, bool(self.profile and self.profile.reference)
+        )
+        self.pixels_per_cm, self.keep_frames, self.spectra = pixels_per_cm, keep_frames, spectra
 
     def scan(self, image: PathLike | Array | Image | Capture | Frame) -> Result:
         """Judge one file, capture or array. One that cannot be read gives an `error` result."""
@@ -87,7 +90,7 @@ class Scanner:
             frame = read_frame(image, self.options) if isinstance(image, Capture) else image
             frame = self.profile.corrected(frame) if self.profile else frame
             scale = Scale.of(frame, self.pixels_per_cm)
-            result = inspect(frame, self.model, self.baseline, scale)
+            result = inspect(frame, self.model, self.baseline, scale, spectra=self.spectra)
             return self._named(result if self.keep_frames else replace(result, frame=None))
         except FrameError as error:
             return self.failure(frame or source, error)
@@ -113,7 +116,7 @@ class Scanner:
             note = "the profile's leaves look diseased, so the model's own threshold was used"
         elif further := [band for band in result.bands or () if band not in self.profile.bands]:
             note = f"the profile lacks {', '.join(further)}, which was judged as with no profile"
-        return replace(result, profile=self.profile.name, note=note)
+        return replace(result, profile=self.profile.name).noting(note)
 
     def scan_all(self, *paths: PathLike) -> Iterator[Result]:
         """Judge every frame in these files and folders, in order, on all cores."""
@@ -206,7 +209,9 @@ def calibrate(
     with store.locked(path):
         before = load_profile(path) if add else None
         kept = before.settings if before else Settings()
-        options = _options(bands, bit_depth, kept)
+        options = _options(
+            bands, bit_depth, kept, bool(white or dark or (before and before.reference))
+        )
         settings = Settings(
             kept.false_alarms if false_alarms is None else false_alarms,
             _choice(Score, score or (Score.S_X if loaded.arch == Arch.FIELD else kept.score)),
@@ -280,10 +285,12 @@ def _choice(kind: type[Choice], value: str) -> Choice:
         ) from None
 
 
-def _options(bands: Bands | None, bit_depth: int | None, settings: Settings) -> ReadOptions:
+def _options(
+    bands: Bands | None, bit_depth: int | None, settings: Settings, has_reference: bool
+) -> ReadOptions:
     named = None if bands is None else band_names.parse(bands)
     return ReadOptions(
-        named, settings.bands, settings.bit_depth if bit_depth is None else bit_depth
+        named, settings.bands, settings.bit_depth if bit_depth is None else bit_depth, has_reference
     )
 
 
@@ -298,6 +305,6 @@ def _one_capture(path: PathLike) -> Capture:
 
 def _reference(path: PathLike | None, options: ReadOptions) -> Frame | None:
     try:
-        return read_frame(_one_capture(path), options) if path else None
+        return read_as_saved(_one_capture(path), options) if path else None
     except FrameError as error:
         raise ProfileError(f"{path}: {error}") from error

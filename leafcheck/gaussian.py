@@ -34,10 +34,10 @@ class Gaussian:
 
     @cached_property
     def precision(self) -> Array:
-        return np.linalg.inv(self.covariance).astype(np.float32)
+        return np.linalg.inv(self.covariance)
 
     def distance(self, samples: Array) -> Array:
         """Mahalanobis distance along the last axis, scaled so that healthy samples are near 1."""
-        centred = samples - self.mean.astype(np.float32)
+        centred = samples - self.mean  # in doubles: a spectrum's variances span a million to one
         squares = np.einsum("...i,...i->...", centred @ self.precision, centred)
-        return np.asarray(np.sqrt(np.maximum(squares, 0) / len(self.mean)))
+        return np.asarray(np.sqrt(np.maximum(squares, 0) / len(self.mean)), np.float32)

@@ -1,7 +1,7 @@
 """What leafcheck says about a frame."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,6 +43,33 @@ class LeafMaps:
         return self.mask.take(columns, axis=1).take(rows, axis=0)
 
 
+class Range(NamedTuple):
+    """What a profile's healthy leaves span at each wavelength, to two standard deviations."""
+
+    wavelengths: Array
+    low: Array
+    high: Array
+
+
+@dataclass(frozen=True, eq=False)
+class LeafSpectra:
+    """A leaf's mean light in each channel of its file. A tissue that it lacks has None."""
+
+    wavelengths: tuple[float | None, ...]  # nanometres, where the file states them
+    bands: tuple[str | None, ...]  # a cube's channels have no names
+    unit: str
+    healthy: Array | None
+    lesion: Array | None
+    healthy_range: Range | None = None  # at this leaf's brightness
+    # Under a profile of whole spectra: the leaf less the healthy spectrum most like it, as a share.
+    departure: tuple[Array, Range] | None = None
+
+    @property
+    def tissues(self) -> dict[str, Array]:
+        both = {"healthy": self.healthy, "lesion": self.lesion}
+        return {tissue: light for tissue, light in both.items() if light is not None}
+
+
 @dataclass(frozen=True)
 class Leaf:
     """Areas and lengths are in pixels, unless their names say centimetres."""
@@ -69,6 +96,8 @@ class Leaf:
     length_cm: float | None = None
     width_cm: float | None = None
     perimeter_cm: float | None = None
+    note: str | None = None  # on how it was judged; its result's `note` has it too
+    spectra: LeafSpectra | None = field(default=None, repr=False, compare=False)  # on request
     maps: LeafMaps | None = field(default=None, repr=False, compare=False)
 
     @property
@@ -121,6 +150,12 @@ class Result:
             size=frame.size,
             captured=frame.captured,
             position=frame.position,
+        )
+
+    def noting(self, *notes: str | None) -> "Result":
+        """With these after its own `note`, each once."""
+        return replace(
+            self, note="; ".join(dict.fromkeys(filter(None, (self.note, *notes)))) or None
         )
 
     @property

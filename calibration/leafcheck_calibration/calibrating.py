@@ -15,7 +15,7 @@ from leafcheck.frames.packing import unpack
 from leafcheck.frames.reflectance import Reference
 from leafcheck.model.file import Model
 from leafcheck.model.measurement import Measurement
-from leafcheck.pipeline import measure
+from leafcheck.pipeline import measure, with_zones
 from leafcheck.region import LeafRegion
 from leafcheck.scoring import appearance
 from leafcheck.text import count
@@ -87,7 +87,11 @@ def make_profile(
     _check_enough(len(samples), set_aside, settings.false_alarms, bool(earlier))
 
     examples = [
-        replace(one.taken, vouched=one.name in vouched if one.stored else all_healthy)
+        replace(
+            one.taken,
+            healthy=with_zones(one.taken.healthy, one.zones),
+            vouched=one.name in vouched if one.stored else all_healthy,
+        )
         for one in samples
     ]
     limit = model.thresholds[Score.S_X] if is_field else None

@@ -19,11 +19,13 @@ from leafcheck.frames.packing import pack
 from leafcheck.frames.reading import read_frame
 from leafcheck.frames.reflectance import Reference
 from leafcheck.model.file import Model
+from leafcheck.model.zones import Zones, zones_of
 from leafcheck.parallel import map_ahead
-from leafcheck.pipeline import find_leaves
+from leafcheck.pipeline import as_if_green, find_leaves
 from leafcheck.region import LeafRegion
 from leafcheck.segmentation.checks import why_no_leaves
 from leafcheck.segmentation.fingerprint import SIDE, fingerprint
+from leafcheck.storage import unpack_arrays
 
 Taken = TypeVar("Taken")
 
@@ -41,6 +43,7 @@ class Sample(Generic[Taken]):
     fingerprint: Array
     stored: bool  # it comes from a profile or run
     prominence: float  # its area, over that of the largest leaf in its frame
+    zones: Zones | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +94,7 @@ class Collector(Generic[Taken]):
                 frame = read_frame(source, self.options) if isinstance(source, Capture) else source
                 frame = self.reference.correct(frame) if self.reference else frame
             found = find_leaves(frame, self.model)
+            all_zones = zones_of(found.subjects)
         except FrameError as error:
             return [SetAside(name, str(error))]
         leaves, skipped = found.subjects, [one for one in found.regions if one.skipped_because]
@@ -99,27 +103,29 @@ class Collector(Generic[Taken]):
         outcomes: list[Sample[Taken] | SetAside] = []
         if isinstance(source, Stored):  # it was checked before; its neighbours show at the edges
             leaves = [replace(max(leaves, key=_how_central), retake_because=None)]
+            all_zones = [Zones.from_arrays(unpack_arrays(source.packed)) if source.packed else None]
         elif found.on_plain_backdrop:
             outcomes += [
                 SetAside(name, f"a patch was skipped: {one.skipped_because}") for one in skipped
             ]
-        for number, leaf in enumerate(leaves, 1):
+        for number, (leaf, zones) in enumerate(zip(leaves, all_zones, strict=True), 1):
             own = name if len(leaves) == 1 else f"{name} (leaf {number})"
             thumbnail = _thumbnail(crop(leaf.view.picture, leaf.box_in(size_of(leaf.view.picture))))
             if leaf.retake_because:
                 outcomes.append(SetAside(own, leaf.retake_because, thumbnail))
                 continue
-            packed = source.packed if isinstance(source, Stored) else _pack(leaf)
+            packed = source.packed if isinstance(source, Stored) else _pack(leaf, zones)
             outcomes.append(
                 Sample(
                     own,
-                    in_order(frame.bands),
-                    self.take(leaf),
+                    in_order(leaf.view.frame.bands),
+                    self.take(as_if_green(leaf, zones, self.model)),
                     packed,
                     thumbnail,
                     fingerprint(leaf.view.picture, leaf.mask),
                     isinstance(source, Stored),
                     leaf.area / max(one.area for one in leaves),
+                    zones,
                 )
             )
         return outcomes
@@ -135,14 +141,15 @@ def _thumbnail(picture: Array) -> Array:
     return cv2.resize(picture[..., :3], shrunk(size_of(picture), _THUMBNAIL))
 
 
-def _pack(leaf: LeafRegion) -> bytes:
+def _pack(leaf: LeafRegion, zones: Zones | None) -> bytes:
     """The leaf with some surroundings, at no more than the resolution it was judged at."""
     view = leaf.view
     box = grow(leaf.box, 0.2, view.frame.size)
     if view.box == view.frame.box and math.prod(extent(box)) > 0.7 * math.prod(view.frame.size):
         box = view.box  # so that it is seen again as it was
     scale = min(math.sqrt(math.prod(size_of(view.light)) / math.prod(extent(view.box))), 1)
-    return pack(view.frame, box, shrunk(extent(box), round(max(extent(box)) * scale)))
+    size = shrunk(extent(box), round(max(extent(box)) * scale))
+    return pack(view.frame, box, size, **(zones.to_arrays() if zones else {}))
 
 
 def _without_copies(samples: list[Sample[Taken]]) -> tuple[list[Sample[Taken]], list[SetAside]]:

@@ -10,7 +10,18 @@ from leafcheck.choices import Score
 from leafcheck.gaussian import Gaussian
 from leafcheck.model.measurement import Measurement
 from leafcheck.scoring.appearance import Appearance
-from leafcheck.scoring.baseline import COLOUR, DEPARTURE, PLAINLY_DISEASED, SURE, Baseline
+from leafcheck.scoring.baseline import (
+    COLOUR,
+    DEPARTURE,
+    DROP,
+    PLAINLY_DISEASED,
+    SPECTRUM,
+    SURE,
+    UNEXPLAINED,
+    ZONE,
+    Baseline,
+)
+from leafcheck.scoring.healthy_spectra import HealthyBands, HealthySpectra
 from leafcheck_calibration import conformal
 
 _FOLDS = 8
@@ -23,10 +34,20 @@ _LOWEST_MARKED = 1.28  # no two leaves are variegated alike, so all of them look
 _USUAL_RATE = 0.05  # asking for more false alarms lowers the lowest threshold
 _HEALTHY_ERROR = 0.68  # what a marking that was vouched for is brought down to
 _MOST_LOST = 0.08  # of the painted lesions that the model finds with no profile
+_LONG_TAIL = 3  # real healthy spectra lie this much farther out, and the fit needs the odd ones
 _SEVERAL = 0.12
 _MOST_OUTLIERS = 0.25
 _LEAST_SPREAD = 0.05
-_CELLS_PER_LEAF = 600
+_ABSENT = 1e-9  # a signal that a leaf lacks, such as one that was stored without its whole spectrum
+# Other plants differ by more than a few plants' leaves do, in their folds, blemishes and colour.
+# So these thresholds lie this many spreads up, and no lower than this. Chosen on rgbn/calibrate.
+_ROOM = {
+    DROP: (2.5, 1.5),
+    UNEXPLAINED: (2.5, 3.4),
+    DEPARTURE: (3, 3.5),
+    COLOUR: (3, 2.0),
+    ZONE: (4, 2.5),
+}
 _ROUNDING_MARGIN = 1.0001  # the leaf that sets the threshold is itself healthy
 
 
@@ -93,7 +114,7 @@ def fit_baseline(
             np.mean([one.painted.s_x > limit for one in leaves if one.painted] or [False])
         )
         thresholds[SURE] = PLAINLY_DISEASED * limit
-        lowest = _LOWEST * min(_USUAL_RATE / rate, 1) ** 0.25 * limit
+        lowest = _LOWEST * _leeway(rate) * limit
         # Markings that were vouched for need room; what the model is sure of still counts.
         marked = np.mean([one.vouched and one.healthy.s_x > limit for one in leaves]) > _SEVERAL
         highest = _highest(painted, found_before, limit)
@@ -117,6 +138,11 @@ def fit_baseline(
     return Fit(baseline, supported, suspects, found, found_before)
 
 
+def _leeway(rate: float) -> float:
+    """What a least threshold is multiplied by."""
+    return float(min(_USUAL_RATE / rate, 1) ** 0.25)
+
+
 def _counts(signal: str, score: Score) -> bool:
     return signal == score or signal not in list(Score)
 
@@ -126,14 +152,15 @@ def _conformal_thresholds(
 ) -> tuple[dict[str, float], float]:
     """The signals are put on one footing, so that they share the false alarms."""
     scales = {name: _upper(values, 2) for name, values in signals.items() if name != SURE}
-    if DEPARTURE in signals:
-        # Folds and deep shade give departures a long tail, and disease lies far beyond it anyway.
-        scales[DEPARTURE] = _upper(signals[DEPARTURE], 3)
-        scales[COLOUR] = 1.3 * max(scales[COLOUR], float(np.quantile(signals[COLOUR], 0.95)), 1.5)
-        if limit:  # visible disease is plain, and needs little of the share
-            scales[Score.S_X] = max(scales[Score.S_X], limit)
+    for name in _ROOM.keys() & signals.keys():
+        scales[name] = max(_upper(signals[name], _ROOM[name][0]), _ROOM[name][1])
+    is_spectral = DEPARTURE in signals
+    if is_spectral and limit:  # visible disease is plain, and needs little of the share
+        scales[Score.S_X] = max(scales[Score.S_X], limit)
     combined = [signals[name] / scale for name, scale in scales.items() if _counts(name, score)]
     factor, supported = conformal.threshold(np.max(combined, axis=0), rate)
+    if is_spectral:
+        factor = max(factor, _leeway(rate))
     return {
         name: _ROUNDING_MARGIN
         * (scale * factor if _counts(name, score) else conformal.threshold(signals[name], rate)[0])
@@ -159,15 +186,9 @@ def _fit(leaves: Sequence[Example], limit: float | None) -> Baseline:
         baseline = replace(
             baseline, appearance=Appearance.fit(healthy, vouched, _HEALTHY_ERROR * limit)
         )
-    if spectra := [one.spectrum for one in healthy if one.spectrum]:
-        cells = [one.cells[:: len(one.cells) // _CELLS_PER_LEAF + 1] for one in spectra]
-        baseline = replace(
-            baseline,
-            bands=spectra[0].bands,
-            cells=Gaussian.fit(np.concatenate(cells), floor=0.008),
-            colours=Gaussian.fit(np.stack([one.colour for one in spectra]), floor=0.03),
-        )
-    return baseline
+    spectra = [leaf.spectrum for leaf in healthy if leaf.spectrum]
+    in_full = HealthySpectra.fit([spectrum.zones for spectrum in spectra if spectrum.zones])
+    return replace(baseline, in_bands=HealthyBands.fit(spectra), in_full=in_full)
 
 
 def _held_out_signals(
@@ -185,22 +206,26 @@ def _held_out_signals(
             if one.painted:
                 values = others.signals(one.painted).values
                 painted.append((values[Score.S_X], values.get(SURE, values[Score.S_X])))
-    return {name: np.maximum([row[name] for row in rows], 1e-9) for name in rows[0]}, np.array(
-        painted
-    )
+    names = dict.fromkeys(name for row in rows for name in row)
+    signals = {name: np.maximum([row.get(name, 0) for row in rows], _ABSENT) for name in names}
+    return signals, np.array(painted)
 
 
 def _upper(values: Array, spreads: float) -> float:
     """The value `spreads` robust standard deviations above the median, on a log scale."""
-    low, middle, high = np.quantile(np.log(values), [0.2, 0.5, 0.7])
+    present = values[values > _ABSENT] if values.max() > _ABSENT else values
+    low, middle, high = np.quantile(np.log(present), [0.2, 0.5, 0.7])
     return float(np.exp(middle + spreads * max((high - low) / 1.366, _LEAST_SPREAD)))
 
 
 def _excess(signals: dict[str, Array], score: Score, limit: float | None) -> Array:
     """Above 1 for a leaf that stands far out from the rest, in a signal that has no known limit."""
-    ratios = [
-        values / _upper(values, _OUTLIER_SPREADS + 1)
+    limits = {
+        name: max(_upper(values, _OUTLIER_SPREADS + 1), _ROOM.get(name, (0, 0))[1])
         for name, values in signals.items()
         if _counts(name, score) and not (limit and name in (Score.S_X, SURE))
-    ]
+    }
+    if SPECTRUM in limits:  # which stands for the colour too
+        limits |= {SPECTRUM: _LONG_TAIL * limits[SPECTRUM], COLOUR: np.inf}
+    ratios = [signals[name] / furthest for name, furthest in limits.items()]
     return np.asarray(np.max(ratios, axis=0) if ratios else np.zeros(len(signals[score])))

@@ -31,7 +31,9 @@ def painted_frame(rng: Generator, leaf: LeafRegion) -> Frame:
     for at, band in enumerate(frame.bands):
         if band in VISIBLE:
             light[..., at] *= change[..., VISIBLE.index(band)]
-    return Frame(light, frame.bands, size_of(light), linear=frame.linear, tint=frame.tint)
+    return Frame(
+        light, frame.bands, size_of(light), linear=frame.linear, tint=frame.tint, veil=frame.veil
+    )
 
 
 def measure_painted(leaf: LeafRegion, model: Model) -> Measurement:

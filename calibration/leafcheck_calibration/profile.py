@@ -8,14 +8,16 @@ from pathlib import Path
 from leafcheck.choices import Score
 from leafcheck.errors import FrameError, ProfileError
 from leafcheck.frames.cameras.settings import CameraSettings
+from leafcheck.frames.cube import ChannelReference
 from leafcheck.frames.frame import Frame
 from leafcheck.frames.reflectance import Reference
 from leafcheck.model.file import Model
 from leafcheck.scoring.baseline import Baseline
 from leafcheck.storage import Format, pack_arrays, unpack_arrays
 
-FORMAT = Format("profile", 2, ProfileError)
-_SCORING = 2  # raise it when the same model would give a leaf other signals: profiles then refit
+FORMAT = Format("profile", 3, ProfileError)
+_SCORING = 3  # raise it when the same model would give a leaf other signals: profiles then refit
+_CHANNELS = "reference_channels.npz"
 
 
 @dataclass(frozen=True)
@@ -74,8 +76,14 @@ def save_profile(path: Path, profile: Profile, leaves: Mapping[str, bytes]) -> N
         "settings": asdict(profile.settings),
     }
     if reference := profile.reference:
-        manifest["reference"] = {"size": reference.size, "sample_type": reference.sample_type}
+        manifest["reference"] = {
+            "size": reference.size,
+            "sample_type": reference.sample_type,
+            "bands": reference.bands,
+        }
         members["reference.npz"] = pack_arrays({"white": reference.white, "dark": reference.dark})
+        if reference.channels:
+            members[_CHANNELS] = pack_arrays(reference.channels._asdict())
     FORMAT.write(path, manifest, members)
 
 
@@ -85,8 +93,16 @@ def load_profile(path: Path) -> Profile:
         if about := manifest.get("reference"):
             fields = unpack_arrays(archive.read("reference.npz"))
             size = (about["size"][0], about["size"][1])
+            channels = None
+            if _CHANNELS in archive.namelist():
+                channels = ChannelReference(**unpack_arrays(archive.read(_CHANNELS)))
             reference = Reference(
-                bands, size, about["sample_type"], fields["white"], fields["dark"]
+                tuple(about.get("bands", bands)),
+                size,
+                about["sample_type"],
+                fields["white"],
+                fields["dark"],
+                channels,
             )
         settings = Settings(
             chosen["false_alarms"],

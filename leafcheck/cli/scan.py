@@ -5,7 +5,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -42,13 +42,18 @@ def scan(
     as_json: common.JsonOption = False,
     as_csv: common.CsvOption = False,
     save: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write an overlay and a mask for each frame.")
+        Path | None,
+        typer.Option(metavar="DIR", help="Write each frame's overlay, mask and plot of spectra."),
     ] = None,
     rasters: Annotated[
         bool, typer.Option("--rasters", help="With --save, also the bands, NDVI and heat as TIFFs.")
     ] = False,
     lesions: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write a CSV with a row for each lesion.")
+    ] = None,
+    spectra: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write a CSV of each leaf's mean spectra, by tissue."),
     ] = None,
     pixels_per_cm: Annotated[
         float | None,
@@ -76,6 +81,12 @@ def scan(
         from leafcheck.display.lesion_table import check_replaceable
 
         check_replaceable(lesions)
+    if spectra:
+        from leafcheck.display import spectrum_table
+
+        spectrum_table.check_replaceable(spectra)
+        if lesions and lesions.resolve() == spectra.resolve():
+            raise LeafcheckError("--lesions and --spectra need a file each")
     from leafcheck.api import Scanner
     from leafcheck.frames.cameras.settings import CameraSettings
     from leafcheck.frames.cameras.sources import camera_source
@@ -90,6 +101,7 @@ def scan(
         device=device,
         pixels_per_cm=pixels_per_cm,
         keep_frames=rasters,
+        spectra=bool(spectra or save),
     )
     settings = CameraSettings(exposure, gain, white_balance).over(scanner.settings.camera)
     importer = context.with_resource(logs.importing(log, tag, paths, scanner.options))
@@ -111,7 +123,19 @@ def scan(
         batches.append(results)
 
     counts: Counter[Verdict] = Counter()
-    results = _noted((result for batch in batches for result in batch), counts, save, lesions)
+    unsaved: list[str] = []
+    results = chain.from_iterable(batches)
+    if save:
+        from leafcheck.display.saving import saved
+
+        results = saved(results, save, unsaved.append, rasters=rasters)
+    if lesions:
+        from leafcheck.display.lesion_table import tabulated
+
+        results = tabulated(results, lesions)
+    if spectra:
+        results = spectrum_table.tabulated(results, spectra)
+    results = _counted(results, counts)
     if as_json:
         for result in results:
             sys.stdout.write(json.dumps(result.to_dict()) + "\n")
@@ -128,6 +152,9 @@ def scan(
     else:
         _show_many(results, total, counts)
     common.report_passed_over(passed_over.summary, beside_data=as_json or as_csv)
+    for failure in unsaved:
+        common.complain(failure)
+    counts[Verdict.ERROR] += len(unsaved)
     raise typer.Exit(next((code for verdict, code in _EXIT_CODES.items() if counts[verdict]), 0))
 
 
@@ -147,18 +174,7 @@ def _from_camera(
         yield scanner.failure(source.name, cause)
 
 
-def _noted(
-    results: Iterable["Result"], counts: Counter[Verdict], save: Path | None, lesions: Path | None
-) -> Iterator["Result"]:
-    """Count and save each result on its way to the screen."""
-    if save:
-        from leafcheck.display.saving import saved
-
-        results = saved(results, save)
-    if lesions:
-        from leafcheck.display.lesion_table import tabulated
-
-        results = tabulated(results, lesions)
+def _counted(results: Iterable["Result"], counts: Counter[Verdict]) -> Iterator["Result"]:
     for result in results:
         counts[result.verdict] += 1
         yield result

@@ -4,6 +4,9 @@ import re
 from collections.abc import Collection, Sequence
 from functools import lru_cache
 
+import numpy as np
+
+from leafcheck.arrays import Array
 from leafcheck.errors import FrameError
 
 VISIBLE = ("R", "G", "B")
@@ -108,3 +111,30 @@ def parse(bands: str | Sequence[str | float]) -> tuple[str, ...]:
 def in_order(bands: Collection[str]) -> tuple[str, ...]:
     """R, G, B and then the rest by name: the order that models and profiles keep."""
     return (*(band for band in VISIBLE if band in bands), *sorted(set(bands) - set(VISIBLE)))
+
+
+def visible(values: Array, bands: Sequence[str]) -> Array:
+    """R, G and B, with a stand-in for one that the camera lacks, shaped as on a green leaf."""
+    if tuple(bands) == VISIBLE:
+        return values
+    planes = {band: values[..., bands.index(band)] for band in VISIBLE if band in bands}
+    if len(planes) < 2:
+        raise FrameError(
+            f"a leaf can be judged only with two of R, G and B; this frame has {', '.join(bands)}"
+        )
+    if "B" not in planes:
+        share: Array | float = 0.65
+        if "NIR" in bands:  # what is no brighter there is no leaf, and is likely to be grey
+            rise = values[..., bands.index("NIR")] / (planes["R"] + np.float32(1e-20))
+            share = np.interp(rise, (1.05, 1.4), (1, 0.65)).astype(np.float32)
+        planes["B"] = share * np.minimum(planes["R"], planes["G"])
+    elif "R" not in planes:
+        planes["R"] = 0.4 * planes["G"] + 0.5 * planes["B"]
+    elif "G" not in planes:
+        planes["G"] = 0.9 * planes["R"] + 0.7 * planes["B"]
+    return np.dstack([planes[band] for band in VISIBLE])
+
+
+def centre(band: str) -> float | None:
+    """In nanometres; None for a band that goes by name only."""
+    return _RANGES[band][1] if band in _RANGES else wavelength(band)

@@ -9,6 +9,8 @@ import numpy as np
 from leafcheck.arrays import Array, Size
 from leafcheck.errors import FrameError
 from leafcheck.frames import bands
+from leafcheck.frames.cube import Piece, Scaling, is_light
+from leafcheck.frames.frame import Response
 from leafcheck.frames.raster import check_size
 from leafcheck.frames.samples import fill_gaps
 
@@ -18,7 +20,6 @@ PIECE_BYTES = 16_000_000  # of a cube in memory at once
 PASSBANDS = {"B": (440, 500), "G": (520, 580), "R": (620, 680), "RE": (705, 735), "NIR": (780, 900)}
 
 Bins = dict[str, list[int]]  # for each band, its channels
-Piece = tuple[int, int, Array]  # top, left, and (h, w, channels) with every channel of the cube
 
 
 def plan_bins(wavelengths: Sequence[float | None]) -> Bins:
@@ -46,43 +47,60 @@ class Binner:
     size: Size
     stored: np.dtype[Any]
     nodata: float | None
+    scaling: Scaling | None = None
+
+    @property
+    def response(self) -> Response | None:
+        """From binned counts to light. Other types are scaled as they are binned."""
+        if not (self.scaling and self._counts):
+            return None
+        gain, offset = (
+            np.array([[[values[channels].mean() for channels in self.bins.values()]]], np.float32)
+            for values in self.scaling
+        )
+        return Response(-offset / gain, gain)
+
+    @property
+    def _counts(self) -> bool:
+        return self.stored.kind == "u" and self.stored.itemsize <= 2
 
     def from_pieces(self, pieces: Iterable[Piece]) -> Array:
-        """For a cube that keeps each pixel's or each row's channels together."""
         pixels = self._room()
         for top, left, piece in pieces:
             window = pixels[top : top + piece.shape[0], left : left + piece.shape[1]]
             piece = piece[: window.shape[0], : window.shape[1]]  # a tile may overhang
             for at, channels in enumerate(self.bins.values()):
-                self._average(np.moveaxis(piece, 2, 0)[channels], window[..., at])
+                self._average(np.moveaxis(piece, 2, 0)[channels], channels, window[..., at])
         return _without_gaps(pixels)
 
     def from_planes(self, plane: Callable[[int], Array]) -> Array:
-        """For a cube that keeps each channel together. Unused channels are never read."""
         pixels = self._room()
         for at, channels in enumerate(self.bins.values()):
-            self._average(map(plane, channels), pixels[..., at])
+            self._average(map(plane, channels), channels, pixels[..., at])
         return _without_gaps(pixels)
 
     def _room(self) -> Array:
         if self.stored.kind not in "uif":
             raise FrameError(f"its samples are {self.stored}, not numbers that measure light")
-        counts = self.stored.kind == "u" and self.stored.itemsize <= 2
-        dtype = self.stored.newbyteorder("=") if counts else np.dtype(np.float32)
+        dtype = self.stored.newbyteorder("=") if self._counts else np.dtype(np.float32)
         check_size(*self.size, len(self.bins), dtype.itemsize)
         return np.zeros((self.size[1], self.size[0], len(self.bins)), dtype)
 
-    def _average(self, planes: Iterable[Array], out: Array) -> None:
+    def _average(self, planes: Iterable[Array], channels: list[int], out: Array) -> None:
         """The mean of the values that are no gaps; a gap itself where all are."""
         total, count = np.zeros(out.shape, np.float32), np.zeros(out.shape, np.uint16)
-        for plane in planes:
-            valid: Any = abs(plane) < np.float32(1e30) if plane.dtype.kind == "f" else True
-            if self.nodata is not None:
-                valid &= plane != self.nodata
+        for channel, plane in zip(channels, planes, strict=True):
+            valid = is_light(plane, self.nodata)
+            if self.scaling:
+                gain, offset = (np.float32(values[channel]) for values in self.scaling)
+                plane = np.where(valid, plane, 0) * gain + offset
             np.add(total, plane, out=total, where=valid, casting="unsafe")
             count += valid
         with np.errstate(invalid="ignore"):
             total /= count
+        if self.scaling and self._counts:
+            gain, offset = (np.float32(values[channels].mean()) for values in self.scaling)
+            total = (total - offset) / gain
         if out.dtype.kind == "f":
             np.maximum(total, 0, out=out)
         else:

@@ -12,6 +12,7 @@ from pathlib import Path
 from leafcheck.errors import FrameError
 from leafcheck.frames import bands
 from leafcheck.frames.files import Header, read_header, read_raster
+from leafcheck.frames.instruments import Role, is_reference, judged_instead, references_beside
 from leafcheck.frames.naming import COLOUR, parse_name
 from leafcheck.frames.passing import (
     CUBE_SUFFIXES,
@@ -60,11 +61,32 @@ def find_captures(
     """
     in_folder = cache(_by_file)
     seen: set[tuple[Path, ...]] = set()
-    for given in (os.fspath(path) for path in paths):
+    named = [os.fspath(path) for path in paths]
+    scope = {Path(os.path.abspath(path)) for path in named}
+
+    def is_scanned(path: Path) -> bool:
+        return not scope.isdisjoint((path, *path.parents))
+
+    files = {path: _capture_of(path, in_folder) for path in named if _is_instruments(path)}
+    serving = {
+        file
+        for capture in files.values()
+        for own in references_of(capture).values()
+        for file in own.files
+    }
+    for given in named:
         if os.path.isdir(given):
-            found: Iterable[Capture] = _walk(given, on_pass)
+            found: Iterable[Capture] = _walk(given, on_pass, is_scanned)
         else:
-            found = [_capture_of(given, in_folder)]
+            found = [capture := files.get(given) or _capture_of(given, in_folder)]
+            reason = (
+                Reason.REFERENCE
+                if Path(os.path.abspath(given)) in serving
+                else _why_a_copy(capture, is_scanned)
+            )
+            if reason:
+                on_pass(given, reason)
+                continue
         nothing = True
         for capture in found:
             nothing = False
@@ -76,6 +98,36 @@ def find_captures(
             yield Capture(given, problem=NO_IMAGES)
 
 
+def references_of(capture: Capture) -> dict[Role, Capture]:
+    """The white and dark references that lie beside an ENVI cube or a TIFF."""
+    if capture.key is not None or not _is_instruments(capture.files[0].name):
+        return {}
+    return {role: _alone(path) for role, path in references_beside(capture.files[0]).items()}
+
+
+def _alone(path: Path) -> Capture:
+    """One TIFF, or an ENVI header with its data, without listing their folder."""
+    if suffix_of(path.name) != HEADER_SUFFIX:
+        return Capture(str(path), (path,))
+    names = [
+        path.stem + spelt for suffix in ("", *CUBE_SUFFIXES) for spelt in (suffix, suffix.upper())
+    ]
+    present = [name for name in names if path.with_name(name).is_file()]
+    lacking = Capture(str(path), (path,), problem=refusal(path.name))
+    return _cubes(str(path.parent), [path.name, *present]).get(path.name, lacking)
+
+
+def _is_instruments(name: str) -> bool:
+    return suffix_of(name) in (HEADER_SUFFIX, *TIFF_SUFFIXES, *CUBE_SUFFIXES)
+
+
+def _why_a_copy(capture: Capture, is_scanned: Callable[[Path], bool]) -> Reason | None:
+    other = judged_instead(capture.files[0])
+    if other is None or not is_scanned(other):
+        return None
+    return Reason.COPY if capture.is_cube else Reason.PREVIEW
+
+
 def unreadable_folder(path: str, error: OSError) -> Capture:
     return Capture(path, problem=f"cannot read the folder: {error.strerror}")
 
@@ -85,8 +137,27 @@ def sort_out(
     names: Collection[str],
     on_pass: OnPass,
     header_of: HeaderReader = read_header,
+    is_scanned: Callable[[Path], bool] | None = None,
 ) -> Iterator[Capture]:
-    """The captures among the files `names` in `folder`. `on_pass` hears of the other files."""
+    """The captures among the files `names` in `folder`. `on_pass` hears of the other files.
+
+    A copy of a cube is one of those if the cube `is_scanned`; by default, if it is in or under
+    `folder`.
+    """
+    is_scanned = is_scanned or (lambda path: path.is_relative_to(os.path.abspath(folder)))
+    for capture in _captures(folder, names, on_pass, header_of):
+        first = capture.files[0]
+        reference = capture.key is None and _is_instruments(first.name) and is_reference(first)
+        if reason := Reason.REFERENCE if reference else _why_a_copy(capture, is_scanned):
+            for file in capture.files:
+                on_pass(os.path.join(folder, file.name), reason)
+        else:
+            yield capture
+
+
+def _captures(
+    folder: str, names: Collection[str], on_pass: OnPass, header_of: HeaderReader
+) -> Iterator[Capture]:
     cubes, photos = _cubes(folder, names), photo_stems(names)
     pictures = []
     for name in sorted(set(names) - set(cubes), key=natural_order):
@@ -200,7 +271,7 @@ def _is_cameras_view(name: str) -> bool:
     return parsed is not None and parsed.part == COLOUR and bool(parsed.expected)
 
 
-def _walk(top: str, on_pass: OnPass) -> Iterator[Capture]:
+def _walk(top: str, on_pass: OnPass, is_scanned: Callable[[Path], bool]) -> Iterator[Capture]:
     problems: list[OSError] = []
     followed: list[str] = []
     for folder, subfolders, names in os.walk(top, onerror=problems.append, followlinks=True):
@@ -210,7 +281,7 @@ def _walk(top: str, on_pass: OnPass) -> Iterator[Capture]:
                 on_pass(path, reason)
             else:
                 subfolders.append(name)
-        yield from sort_out(folder, names, on_pass)
+        yield from sort_out(folder, names, on_pass, is_scanned=is_scanned)
     yield from (unreadable_folder(str(error.filename), error) for error in problems)
 
 
@@ -222,7 +293,7 @@ def _by_file(folder: str) -> dict[Path, Capture]:
         return {}
     return {
         file: capture
-        for capture in sort_out(folder, names, lambda _path, _reason: None)
+        for capture in _captures(folder, names, lambda _path, _reason: None, read_header)
         if capture.key is not None or capture.is_cube
         for file in capture.files
     }

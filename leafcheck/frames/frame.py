@@ -1,7 +1,8 @@
 """The frame: a sensor's own numbers, and all that is needed to read them as light."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ import cv2
 import numpy as np
 
 from leafcheck.arrays import Array, Box, Size, crop, extent, place, resample, resize, size_of
+from leafcheck.frames.cube import Cube
 
 
 class Position(NamedTuple):
@@ -34,6 +36,16 @@ class Response(NamedTuple):
     gain: Array
 
 
+class Balance(Enum):
+    """What tells the lamp's colour from the leaf's."""
+
+    REFLECTANCE = auto()  # a white reference, here or before the file was saved
+    NONE = auto()  # the colours are plausible as they are
+    BACKDROP = auto()
+    LEAF = auto()  # its greenest tissue, which is taken to be of the usual green
+    UNSURE = auto()  # the same, though the leaf may as well be yellow or brown all over
+
+
 @dataclass(frozen=True, eq=False)
 class Frame:
     """One view of a scene in named bands.
@@ -48,10 +60,14 @@ class Frame:
     source: str = "array"
     bands_assumed: bool = False
     linear: bool = False  # known to be proportional to light, with no tone curve
+    may_be_linear: bool = False  # nothing in the file says whether it has a tone curve
     separate_files: bool = False
     full_scale: float | None = None  # the pixel value at saturation, where it is known
     response: Response | None = None
     tint: tuple[float, ...] | None = None  # the light's own colour, to take out of pictures
+    veil: float = 0  # a dark level that no file states, to take out of pictures
+    backdrop: tuple[float, ...] | None = None  # its light, in a raw frame that has a plain one
+    balance: Balance | None = None  # None for a photo, and until `development` has settled it
     shifts: tuple[tuple[int, int], ...] | None = None  # where each band sees the first one's origin
     captured: str | None = None  # ISO 8601, by the camera's clock
     position: Position | None = None
@@ -59,10 +75,31 @@ class Frame:
     to_srgb: Callable[[Array], Array] | None = None  # for R, G and B, which then come first
     pixels_per_cm: float | None = None  # at full resolution, by a scanner's resolution tag
     georeference: tuple[GeoTag, ...] | None = None  # holds for the frame at full resolution
+    wavelengths: tuple[float | None, ...] = ()  # of the bands, as far as the file states them
+    cube: Cube | None = None  # the channels that the bands were binned from
+    exposure: float | None = None  # of a cube, to compare with its white reference's
+    notes: tuple[str, ...] = ()  # for the user, on how it was read
 
     @property
     def box(self) -> Box:
         return 0, 0, *self.size
+
+    @property
+    def is_raw(self) -> bool:
+        """Whether its light still has the colour of the lamp."""
+        return self.balance not in (None, Balance.REFLECTANCE)
+
+    def without(self, bands: Sequence[str], note: str) -> "Frame":
+        kept = [at for at, band in enumerate(self.bands) if band not in bands]
+        return replace(
+            self,
+            pixels=self._full_pixels[..., kept],
+            decode_in_full=None,
+            bands=tuple(self.bands[at] for at in kept),
+            response=self.response and Response(*(field[..., kept] for field in self.response)),
+            wavelengths=self.wavelengths and tuple(self.wavelengths[at] for at in kept),
+            notes=(*self.notes, note),
+        )
 
     @cached_property
     def _full_pixels(self) -> Array:
@@ -96,7 +133,7 @@ class Frame:
     def _field(self, field: Array, box: Box, size: Size) -> Array:
         """`field` over `box`, as rows of the full width: NumPy is slow over a short last axis."""
         if field.shape[:2] != (1, 1):
-            shape = (size[0] if field.shape[1] > 1 else 1, size[1])
+            shape = (size[0] if field.shape[1] > 1 else 1, size[1] if len(field) > 1 else 1)
             bands = range(field.shape[2])
             field = np.dstack([resize(self._cut(field[..., at], box, at), shape) for at in bands])
         return field if field.shape[1] > 1 else np.repeat(field, size[0], axis=1)

@@ -29,6 +29,9 @@ class Metadata:
     row_slope: float = 0  # MicaSense: each row reads higher than the first by this share a row
     irradiance: float | None = None  # DJI: what the sun sensor read in this band
     linear: bool = False  # proportional to light, though it has no black level
+    reflectance: bool = False  # the lamp's colour has been divided out
+    exposure: float | None = None  # of a cube, in its instrument's own unit
+    good: tuple[bool, ...] = ()  # for each of `labels`, where the pixels leave out bad bands
     bit_depth: int | None = None
     captured: str | None = None
     position: Position | None = None

@@ -10,6 +10,7 @@ class ReadOptions:
     bands: tuple[str, ...] | None = None  # overrides the file's own names
     usual_bands: tuple[str, ...] | None = None  # for unnamed frames with this many bands
     bit_depth: int | None = None
+    has_reference: bool = False  # the profile has a white or a dark
 
     def __post_init__(self) -> None:
         if self.bit_depth is not None and not 8 <= self.bit_depth <= 16:

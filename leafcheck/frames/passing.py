@@ -18,7 +18,7 @@ def _suffixes(words: str) -> frozenset[str]:
 
 
 TIFF_SUFFIXES = _suffixes("tif tiff btf tf8")
-CUBE_SUFFIXES = _suffixes("bil bip bsq raw img dat bin cube")
+CUBE_SUFFIXES = _suffixes("bil bip bsq raw img dat bin cube hyspex")
 HEADER_SUFFIX = ".hdr"
 _READ = TIFF_SUFFIXES | _suffixes("jpg jpeg jpe jfif mpo png heic heif hif avif webp bmp dib gif")
 _CAMERA_RAW = _suffixes(
@@ -28,12 +28,13 @@ _UNREAD = _suffixes(
     "jxl jp2 j2k jpf jpx jxr wdp jls psd psb xcf kra ppm pgm pbm pnm pam pfm tga pcx exr qoi "
     "fits czi nd2 lif dcm"
 )
-_CUBE_ONLY = _suffixes("bil bip bsq")
+_CUBE_ONLY = _suffixes("bil bip bsq hyspex")
 _PAIRED = CUBE_SUFFIXES | _CAMERA_RAW | {HEADER_SUFFIX, ""}
 _UNFINISHED = _suffixes("part partial filepart crdownload download tmp temp")
 _PREVIEWS = _suffixes("thm ovr msk")  # pictures inside, but of another file
 RASTERS = (".reflectance.tif", ".imagej.tif", ".ndvi.tif", ".heat.tif")
-OWN_OUTPUT = (".overlay.jpg", ".mask.png", *RASTERS)
+OVERLAY, MASK, SPECTRUM_PLOT = ".overlay.jpg", ".mask.png", ".spectrum.svg"
+OWN_OUTPUT = (OVERLAY, MASK, SPECTRUM_PLOT, *RASTERS)
 _SYSTEM = {"__macosx", "@eadir", "$recycle.bin", "system volume information", "lost+found"}
 _EXAMPLES = 2  # names shown for each reason
 
@@ -49,6 +50,8 @@ class Reason(Enum):
     PREVIEW = "preview of another file"
     RAW_TWIN = "camera raw beside its photo"
     COMPANION = "extra view from a multispectral camera"
+    REFERENCE = "white or dark reference"
+    COPY = "raw or reflectance copy of a cube"
     LINK = "link to nothing, or to a folder that is read anyway"
     UNLABELLED = "in no label's subfolder"
     EMPTY = "folder with no images"

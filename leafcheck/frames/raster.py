@@ -8,6 +8,8 @@ import numpy as np
 
 from leafcheck.arrays import Array, Size
 from leafcheck.errors import FrameError
+from leafcheck.frames.cube import Cube
+from leafcheck.frames.frame import Response
 from leafcheck.frames.metadata import Metadata
 
 MAX_PIXELS = 120_000_000  # above 64 and 108 megapixel cameras
@@ -23,6 +25,8 @@ class Raster:
     metadata: Metadata = field(default_factory=Metadata)
     may_hold_alpha: bool = False  # the last band is tagged as transparency
     decode_in_full: Callable[[], Array] | None = None
+    response: Response | None = None  # by a header's gains and offsets
+    cube: Cube | None = None  # that `pixels` were binned from
 
 
 def check_size(width: int, height: int, bands: int, sample_bytes: int = 1) -> None:

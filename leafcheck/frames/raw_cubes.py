@@ -9,7 +9,8 @@ import numpy as np
 
 from leafcheck.arrays import Array, Size
 from leafcheck.errors import IncompleteError
-from leafcheck.frames.binning import PIECE_BYTES, Binner, Piece
+from leafcheck.frames.binning import PIECE_BYTES, Binner
+from leafcheck.frames.cube import Piece, Reducer
 from leafcheck.frames.padding import ZERO_RUN, stops_abruptly
 
 INTERLEAVES = ("bil", "bip", "bsq")  # bands interleaved by line, by pixel, or one after another
@@ -28,16 +29,19 @@ class RawCube:
     def end(self) -> int:
         return self.offset + self.size[0] * self.size[1] * self.channels * self.dtype.itemsize
 
-    def binned(self, binner: Binner) -> Array:
+    def reduced(self, reducer: Reducer) -> Array:
         self.file.seek(0, io.SEEK_END)
         if (length := self.file.tell()) < self.end:
             raise IncompleteError(
                 f"the cube is cut short, with {length:,} of its {self.end:,} bytes; copy it again"
             )
         sequential = self.interleave == "bsq"
-        pixels = binner.from_planes(self._plane) if sequential else binner.from_pieces(self._rows())
+        return reducer.from_planes(self._plane) if sequential else reducer.from_pieces(self._rows())
+
+    def binned(self, binner: Binner) -> Array:
+        pixels, sequential = self.reduced(binner), self.interleave == "bsq"
         self.file.seek(max(self.end - len(ZERO_RUN), 0))
-        if self.file.read(len(ZERO_RUN)) == ZERO_RUN:
+        if self.size[1] > 1 and self.file.read(len(ZERO_RUN)) == ZERO_RUN:
             last = max(max(channels) for channels in binner.bins.values())
             filled = self._plane(last) != 0 if sequential else pixels.any(axis=2)
             if stops_abruptly(np.asarray(filled), nodata=binner.nodata is not None):

@@ -1,7 +1,9 @@
 """Turn a capture's files, or an array, into a frame whose every band has a name."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from pathlib import Path
 
 import cv2
@@ -11,10 +13,11 @@ from PIL import Image
 from leafcheck.arrays import Array, halve, resize, size_of
 from leafcheck.errors import FrameError, IncompleteError
 from leafcheck.frames import bands, samples
-from leafcheck.frames.captures import Capture
+from leafcheck.frames.captures import Capture, references_of
 from leafcheck.frames.colour import ToSrgb, conversion
 from leafcheck.frames.files import read_raster
-from leafcheck.frames.frame import Frame
+from leafcheck.frames.frame import Balance, Frame, Response
+from leafcheck.frames.instruments import Role, is_reflectance
 from leafcheck.frames.metadata import Metadata
 from leafcheck.frames.naming import COLOUR, MICASENSE_ORDER, bands_of_camera, parse_name
 from leafcheck.frames.options import ReadOptions
@@ -22,11 +25,30 @@ from leafcheck.frames.passing import depends_on_neighbour
 from leafcheck.frames.pillow_images import raster_of
 from leafcheck.frames.radiometry import response_of
 from leafcheck.frames.raster import MAX_BANDS, Raster, check_size
+from leafcheck.frames.reflectance import with_own_references
 
 _SMALLEST_REDUCED = 480  # shorter side of a capture as first looked at
 
 
 def read_frame(capture: Capture, options: ReadOptions) -> Frame:
+    """With the white and dark references that the instrument saved beside it applied."""
+    frame = read_as_saved(capture, options)
+    if frame.balance is not None or not (beside := references_of(capture)):
+        return frame
+    if options.has_reference and Role.WHITE not in beside:  # or the dark would be taken off twice
+        return frame
+    references = {}
+    for role, own in beside.items():
+        try:
+            references[role] = read_as_saved(own, options)
+        except FrameError as error:
+            raise type(error)(f"its reference {own.files[0].name}: {error}") from error
+    return with_own_references(
+        frame, *map(references.get, (Role.WHITE, Role.DARK, Role.WHITE_DARK))
+    )
+
+
+def read_as_saved(capture: Capture, options: ReadOptions) -> Frame:
     if capture.problem:
         mendable = any(depends_on_neighbour(file.name) for file in capture.files)
         raise (IncompleteError if mendable else FrameError)(capture.problem)
@@ -34,7 +56,9 @@ def read_frame(capture: Capture, options: ReadOptions) -> Frame:
         if capture.is_cube:
             from leafcheck.frames.envi import read_envi
 
-            return _frame(read_envi(*capture.files), capture.source, options)
+            frame = _frame(read_envi(*capture.files), capture.source, options)
+            copy = is_reflectance(capture.files[0].name)
+            return replace(frame, balance=Balance.REFLECTANCE) if copy else frame
         if capture.key is None:
             return _frame(read_raster(capture.files[0]), capture.source, options)
         return _join(capture, options)
@@ -76,28 +100,54 @@ def _frame(raster: Raster, source: str, options: ReadOptions) -> Frame:
             labels[: pixels.shape[2]],
             stated and _without_last_skip(stated, pixels.shape[2]),
         )
-    names, assumed = _name(pixels.shape[2], labels, replace(options, bands=stated))
+    good = metadata.good or (True,) * pixels.shape[2]
+    if len(labels) == len(good):
+        labels = tuple(label if ok else bands.SKIP for label, ok in zip(labels, good, strict=True))
+    names, assumed = _name(len(good), labels, replace(options, bands=stated))
+    wavelengths = tuple(compress(_wavelengths(labels, names), good))
+    names = tuple(compress(names, good))
     kept = [at for at, name in enumerate(names) if name != bands.SKIP]
     decode = raster.decode_in_full
     if len(kept) < len(names):
         pixels, decode = (decode() if decode else pixels)[..., kept], None
-    names = tuple(names[at] for at in kept)
+    names, linear = tuple(names[at] for at in kept), metadata.linear or metadata.black is not None
+    scaled = raster.response and Response(*(field[..., kept] for field in raster.response))
     return Frame(
         pixels,
         names,
         raster.size,
         source,
         bands_assumed=assumed,
-        linear=metadata.linear or metadata.black is not None,
+        linear=linear,
+        may_be_linear=not linear and _may_be_linear(pixels, metadata),
+        balance=Balance.REFLECTANCE if metadata.reflectance else None,
         full_scale=samples.full_scale(pixels, metadata.bit_depth or options.bit_depth),
-        response=response_of([Metadata(black=metadata.black)] * len(names), names, raster.size),
+        response=scaled
+        or response_of([Metadata(black=metadata.black)] * len(names), names, raster.size),
         captured=metadata.captured,
         position=metadata.position,
         decode_in_full=decode,
         to_srgb=_to_srgb(metadata, names, pixels),
         pixels_per_cm=metadata.pixels_per_cm,
         georeference=metadata.georeference,
+        wavelengths=tuple(wavelengths[at] for at in kept),
+        cube=raster.cube,
+        exposure=metadata.exposure,
     )
+
+
+def _wavelengths(labels: Sequence[str], names: Sequence[str]) -> list[float | None]:
+    """By the file's labels, or else by names such as 531nm."""
+    stated = labels if len(labels) == len(names) else names
+    return [
+        bands.wavelength(label) or bands.wavelength(name)
+        for label, name in zip(stated, names, strict=True)
+    ]
+
+
+def _may_be_linear(pixels: Array, metadata: Metadata) -> bool:
+    """Photos and scans have a tone curve, and so has whatever was made from 8 bits."""
+    return not (metadata.colour_profile or metadata.pixels_per_cm or samples.has_8_bits(pixels))
 
 
 def _without_last_skip(stated: tuple[str, ...], count: int) -> tuple[str, ...]:
@@ -113,7 +163,11 @@ def _name(
             raise FrameError(f"--bands names {len(options.bands)} bands, but it has {count}")
         return options.bands, False
     if len(labels) == count:
-        unknown = [at for at, label in enumerate(labels, 1) if not bands.identify(label)]
+        unknown = [
+            at
+            for at, label in enumerate(labels, 1)
+            if label != bands.SKIP and not bands.identify(label)
+        ]
         if unknown:
             raise FrameError(
                 f"band {unknown[0]} is labelled '{labels[unknown[0] - 1]}', "
@@ -167,14 +221,16 @@ def _join(capture: Capture, options: ReadOptions) -> Frame:
     full = small = _same_depth([resize(planes[at], size) for at in kept])
     while min(small[0].shape) >= 2 * _SMALLEST_REDUCED:
         small = [halve(plane) for plane in small]
-    depth = metadata[0].bit_depth or options.bit_depth
+    depth, pixels = metadata[0].bit_depth or options.bit_depth, _stacked(small)
+    linear = any(band.black is not None for band in metadata)
     return Frame(
-        _stacked(small),
+        pixels,
         names,
         size,
         capture.source,
         bands_assumed=assumed,
-        linear=any(one.black is not None for one in metadata),
+        linear=linear,
+        may_be_linear=not linear and _may_be_linear(full[0][..., None], metadata[0]),
         separate_files=True,
         full_scale=samples.full_scale(_stacked(full) if depth else full[0], depth),
         response=response_of([metadata[at] for at in kept], names, size),
@@ -184,6 +240,7 @@ def _join(capture: Capture, options: ReadOptions) -> Frame:
         to_srgb=_to_srgb(metadata[0], names, full[0]),
         pixels_per_cm=metadata[anchor].pixels_per_cm,
         georeference=metadata[anchor].georeference,
+        wavelengths=tuple(_wavelengths([labels[at] for at in kept], names)),
     )
 
 

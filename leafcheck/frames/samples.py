@@ -103,3 +103,15 @@ def full_scale(pixels: Array, bit_depth: int | None) -> float | None:
             f"it has values up to {pixels.max()}, too high for --bit-depth {bit_depth}"
         )
     return top
+
+
+def has_8_bits(pixels: Array) -> bool:
+    """Whether the first three bands hold no more than 8 bits' even steps, in whatever type."""
+    if pixels.dtype == np.uint8:
+        return True
+    levels = np.unique(pixels[:: len(pixels) // 200 + 1, :: pixels.shape[1] // 200 + 1, :3])
+    if not 1 < len(levels) <= 256:
+        return len(levels) == 1
+    steps = np.diff(levels.astype(np.float64))
+    usual = np.quantile(steps, 0.2)
+    return bool(np.ptp(levels) < 290 * usual and np.median(steps) < 1.3 * usual)  # some rounding

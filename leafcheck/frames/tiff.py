@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import BinaryIO
 
 import numpy as np
@@ -32,7 +33,7 @@ _READABLE = {
 
 
 @contextmanager
-def open_tiff(file: BinaryIO) -> Iterator[tuple[TiffFile, list[TiffPage]]]:
+def open_tiff(file: BinaryIO | str) -> Iterator[tuple[TiffFile, list[TiffPage]]]:
     """The file and its pages that hold bands: not overviews, thumbnails or masks."""
     try:
         with tifffile.TiffFile(file) as tiff:
@@ -84,7 +85,9 @@ def read_tiff(file: BinaryIO) -> Raster:
             )
             raise FrameError(f"it holds {kind} colour, not a camera's bands; save it as RGB")
         bands = count_bands(tiff, pages)
-        if bands > MAX_BANDS and (cube := read_cube(tiff, pages, bands)):
+        if bands > MAX_BANDS and (
+            cube := read_cube(tiff, pages, bands, partial(open_tiff, file.name))
+        ):
             return cube
         if _bands_last(tiff, pages):
             check_size(first.imagelength, len(pages), first.imagewidth, first.bitspersample // 8)

@@ -11,8 +11,7 @@ import cv2
 import numpy as np
 
 from leafcheck.arrays import Array, Size, quantile, resize, size_of
-from leafcheck.errors import FrameError
-from leafcheck.frames.bands import VISIBLE
+from leafcheck.frames.bands import VISIBLE, visible
 from leafcheck.frames.frame import Frame
 
 STRIDE = 4  # pixels a side in one cell of a network's maps
@@ -37,8 +36,9 @@ def fitted_size(size: Size, side: float) -> Size:
 
 def picture_of(frame: Frame, light: Array, wanted: Sequence[str] = VISIBLE) -> Array:
     """`prepare` for `light` taken from `frame`."""
-    balanced = light if frame.tint is None else light / np.array(frame.tint, np.float32)
-    return prepare(balanced, frame.bands, wanted, linear=frame.linear)
+    if frame.tint is not None:
+        light = (light - np.float32(frame.veil)) / np.array(frame.tint, np.float32)
+    return prepare(light, frame.bands, wanted, linear=frame.linear)
 
 
 def prepare(
@@ -48,40 +48,22 @@ def prepare(
 
     The visible bands share one gain, which keeps their colour; every other band gets its own.
     """
-    picture = _expose(_visible(values, bands), linear)
+    if linear:
+        values = cv2.pow(np.maximum(values, 0), _GAMMA)
+    picture = _expose(visible(values, bands))
     if tuple(wanted) == VISIBLE:
         return picture
     return np.dstack(
         [
             picture[..., VISIBLE.index(band)]
             if band in VISIBLE
-            else _expose(values[..., bands.index(band)], linear)
+            else _expose(values[..., bands.index(band)])
             for band in wanted
         ]
     )
 
 
-def _visible(values: Array, bands: Sequence[str]) -> Array:
-    """R, G and B, with a stand-in for one that the camera lacks, shaped as on a green leaf."""
-    if tuple(bands) == VISIBLE:
-        return values
-    planes = {band: values[..., bands.index(band)] for band in VISIBLE if band in bands}
-    if len(planes) < 2:
-        raise FrameError(
-            f"a leaf can be judged only with two of R, G and B; this frame has {', '.join(bands)}"
-        )
-    if "B" not in planes:
-        planes["B"] = 0.65 * np.minimum(planes["R"], planes["G"])
-    elif "R" not in planes:
-        planes["R"] = 0.4 * planes["G"] + 0.5 * planes["B"]
-    elif "G" not in planes:
-        planes["G"] = 0.9 * planes["R"] + 0.7 * planes["B"]
-    return np.dstack([planes[band] for band in VISIBLE])
-
-
-def _expose(values: Array, linear: bool) -> Array:
-    if linear:
-        values = cv2.pow(np.maximum(values, 0), _GAMMA)
+def _expose(values: Array) -> Array:
     coarse = resize(values, (max(values.shape[1] // 8, 1), max(values.shape[0] // 8, 1)))
     if (
         coarse.ndim == 3

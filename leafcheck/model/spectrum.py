@@ -6,18 +6,24 @@ exposure cancel, and shading is one direction that the healthy covariance learns
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
-from leafcheck.arrays import SQUARE, Array, resize
+from leafcheck.arrays import SQUARE, Array, band_sum, resize
 from leafcheck.frames.bands import in_order
+from leafcheck.frames.frame import Balance
+from leafcheck.model.zones import Zones, shape_of
 from leafcheck.region import FEWEST_CELLS, LeafRegion
 
 # In cells; chosen with patches painted on rgbn/calibrate.
-_SMOOTH, _SURROUND, _USUAL_SPAN = 0.7, 8, 40
+_SMOOTH, _SURROUND, _USUAL_SPAN = 0.7, 6, 40
 _NOISE_FLOOR = 0.1  # of the leaf's level: keeps the log of a nearly black cell in bounds
+_MOST_VEIL = 0.9  # likewise
+_MIXED = 0.5  # of the way from the backdrop to the leaf
+_LEAST_TISSUE = 0.2  # of the leaf; with less, the backdrop is too like it to be told
+_SAMPLE = 500  # cells, for a median
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,28 +31,53 @@ class Spectrum:
     bands: tuple[str, ...]  # in order
     where: Array  # the leaf's cells that have one
     cells: Array  # (those cells, bands)
-    colour: Array  # (bands,)
+    colour: Array  # (bands,): the whole leaf's log spectrum, less its brightness
+    balance: Balance | None
+    backdrop: Array | None  # like `colour`, where the frame is raw and has a plain one
+    zones: Zones | None = None
 
     @classmethod
     def of(cls, leaf: LeafRegion) -> "Spectrum":
-        where = _lit(leaf)
-        return cls(in_order(leaf.view.frame.bands), where, _deviations(leaf, where), _colour(leaf))
+        frame, where = leaf.view.frame, _tissue(leaf)
+        bands = in_order(frame.bands)
+        order = [frame.bands.index(band) for band in bands]
+        colour = shape_of(np.array([leaf.levels[band] for band in bands], np.float32))
+        backdrop = shape_of(np.array(frame.backdrop)[order]) if frame.backdrop else None
+        return cls(bands, where, _deviations(leaf, where), colour, frame.balance, backdrop)
 
     def within(self, bands: Sequence[str]) -> "Spectrum":
         """The same as a camera with only these `bands` would give."""
         kept = [self.bands.index(band) for band in bands]
-        colour = self.colour[kept]
-        return Spectrum(tuple(bands), self.where, self.cells[:, kept], colour - colour.mean())
+
+        def part(shape: Array) -> Array:
+            return np.asarray(shape[kept] - shape[kept].mean())
+
+        return replace(
+            self,
+            bands=tuple(bands),
+            cells=self.cells[:, kept],
+            colour=part(self.colour),
+            backdrop=None if self.backdrop is None else part(self.backdrop),
+        )
 
 
-def _lit(leaf: LeafRegion) -> Array:
-    """What is black in every band has no spectrum. The network says if it is a lesion."""
-    light, floors = leaf.view.light, [_NOISE_FLOOR * level for level in leaf.levels.values()]
-    black = np.logical_and.reduce([light[..., at] <= floor for at, floor in enumerate(floors)])
-    lit = leaf.interior & (
-        resize(cv2.dilate(black.view(np.uint8), SQUARE) * 255, leaf.view.grid) == 0
+def _tissue(leaf: LeafRegion) -> Array:
+    """The cells in which neither black nor the backdrop shows, as in a hole or between lobes.
+    Those have no spectrum of the leaf's; the network says if they are lesions."""
+    light, levels = leaf.view.light, np.maximum(list(leaf.levels.values()), 1e-20, dtype=np.float32)
+    relative = light / levels
+    other = band_sum(relative > _NOISE_FLOOR) == 0
+    if len(outside := leaf.view.cells[~leaf.mask]):
+        backdrop = np.median(outside[:: len(outside) // _SAMPLE + 1], axis=0) / levels
+        other |= band_sum(np.square(relative - backdrop)) < np.square(_MIXED * (backdrop - 1)).sum()
+    tissue = leaf.interior & (
+        resize(cv2.dilate(other.view(np.uint8), SQUARE) * 255, leaf.view.grid) == 0
     )
-    return lit if np.count_nonzero(lit) >= FEWEST_CELLS else leaf.interior
+    return (
+        tissue
+        if np.count_nonzero(tissue) >= _LEAST_TISSUE * leaf.cell_count + FEWEST_CELLS
+        else leaf.interior
+    )
 
 
 def _deviations(leaf: LeafRegion, inside: Array) -> Array:
@@ -58,19 +89,14 @@ def _deviations(leaf: LeafRegion, inside: Array) -> Array:
     near, far = (cv2.GaussianBlur(weight, (0, 0), sigma) + 1e-6 for sigma in (smooth, surround))
     columns = []
     for band in in_order(bands):
-        relative = leaf.view.cells[..., bands.index(band)] / max(leaf.levels[band], 1e-20)
+        veil = min(leaf.view.frame.veil, _MOST_VEIL * leaf.levels[band])
+        light = np.maximum(leaf.view.cells[..., bands.index(band)] - veil, 0)
+        relative = light / max(leaf.levels[band] - veil, 1e-20)
         logs = np.log((np.minimum(relative, 50) + _NOISE_FLOOR) / (1 + _NOISE_FLOOR)) * weight
         logs = cv2.GaussianBlur(logs, (0, 0), smooth) / near
         drift = cv2.GaussianBlur(np.clip(logs, -0.25, 0.25) * weight, (0, 0), surround) / far
         columns.append((logs - drift)[inside])
     return np.column_stack(columns).astype(np.float32)
-
-
-def _colour(leaf: LeafRegion) -> Array:
-    """The whole leaf's log spectrum, less its brightness."""
-    logs = np.log([max(leaf.levels[band], 1e-20) for band in in_order(leaf.view.frame.bands)])
-    logs = np.maximum(logs, logs.max() - 6)
-    return np.asarray(logs - logs.mean(), np.float32)
 
 
 def index(leaf: LeafRegion, band: str) -> float | None:

@@ -1,40 +1,49 @@
 """Where a leaf's spectrum departs from a healthy one."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from leafcheck.arrays import Array, quantile
 from leafcheck.frames.bands import VISIBLE
 from leafcheck.gaussian import Gaussian
+from leafcheck.model.spectrum import Spectrum
+from leafcheck.scoring import optics
 
-# With no profile: how strongly shading moves each band, and each band's own scatter.
-_SHADING = {"NIR": 0.05, "RE": 0.075, "B": 0.15}
-_SCATTER = {"B": 0.06, "NIR": 0.03}
+# Chosen with patches painted on rgbn/calibrate.
+_ORDINARY = 0.8  # the share of a leaf's cells that it learns its own variation from
+_UNTRIMMED = 1.5  # makes up for the variance of the rest
+_OWN_FALL = 4  # mildew lowers NIR by only a quarter of what it seems to lack beside the visible
+_DEEP_SHADE = 0.4  # in logs; beyond it, the bands no longer darken in step
 
 
-def infrared_drop(cells: Array, healthy: Gaussian, bands: Sequence[str]) -> Array:
-    """How far a band beyond the visible falls short, in standard deviations.
+def widened(allowed: Array, spectrum: Spectrum) -> Gaussian:
+    """The covariance `allowed` to healthy cells, with this leaf's own shading, veins and noise."""
+    healthy = Gaussian(np.zeros(len(allowed)), allowed)
+    for _ in range(2):
+        distances = healthy.distance(spectrum.cells)
+        cells = spectrum.cells[distances <= quantile(distances, _ORDINARY)]
+        healthy = Gaussian(healthy.mean, allowed + _UNTRIMMED * cells.T @ cells / len(cells))
+    return healthy
 
-    Stress lowers infrared, while folds and overlaps raise it, so this looks one way only. The band
-    must fall both below what the others predict and against the brightest visible one; shade
-    does only the first.
+
+def beyond_the_visible(spectrum: Spectrum) -> tuple[Array, Array]:
+    """By cell, in standard deviations: how far the further bands lie from what the visible ones
+    predict, and how far one of them has dropped. What shows only in the visible is the network's.
+
+    Stress lowers infrared, while folds and overlaps raise it. A drop must also be one against the
+    brighter visible band, which shade is not, and against the leaf's level, which gloss is not.
     """
-    drop = np.zeros(len(cells), np.float32)
-    for at, band in enumerate(bands):
-        if band not in VISIBLE:
-            unexplained = healthy.precision[at] / np.sqrt(healthy.precision[at, at])
-            ratio = np.zeros(len(bands), np.float32)
-            ratio[[bands.index("G") if "G" in bands else 0, at]] = 1, -1
-            ratio *= 1.3 / np.sqrt(ratio @ healthy.covariance @ ratio)
-            drop = np.maximum(drop, np.minimum(-cells @ unexplained, cells @ ratio))
-    return drop
-
-
-def presumed(cells: Array, bands: Sequence[str]) -> Gaussian:
-    """A healthy spectrum for an uncalibrated camera, widened to suit a noisy or rugged leaf."""
-    shading = np.array([_SHADING.get(band, 0.1) for band in bands])
-    scatter = np.array([_SCATTER.get(band, 0.025) for band in bands])
-    usual = Gaussian(np.zeros(len(bands)), np.outer(shading, shading) + np.diag(scatter**2))
-    roughness = max(quantile(usual.distance(cells), 0.5) / 0.65, 1)
-    return Gaussian(usual.mean, usual.covariance * roughness**2)
+    healthy = widened(optics.within_a_leaf(spectrum.bands), spectrum)
+    seen = sum(band in VISIBLE for band in spectrum.bands)
+    visible, further = np.hsplit(spectrum.cells, [seen])
+    (own, shared), (_, rest) = (
+        np.hsplit(rows, [seen]) for rows in np.vsplit(healthy.covariance, [seen])
+    )
+    slopes = np.linalg.solve(own, shared)
+    unexplained = Gaussian(np.zeros(len(rest)), rest - shared.T @ slopes)
+    residual = further - visible @ slopes.astype(np.float32)
+    brighter = visible[:, :2].max(axis=1)  # of red and green: a leaf's blue is mostly noise
+    against_visible = brighter[:, None] - further
+    drop = np.minimum(-residual, np.minimum(against_visible, -_OWN_FALL * further))
+    spreads = np.sqrt(unexplained.covariance.diagonal(), dtype=np.float32)
+    lit = np.exp(np.minimum(brighter + _DEEP_SHADE, 0))
+    return lit * unexplained.distance(residual), lit * (drop / spreads).max(axis=1).clip(0)

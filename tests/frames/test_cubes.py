@@ -10,9 +10,17 @@ from cubes import AXES, TYPES, WAVELENGTHS, spectra, write_envi
 from leafcheck.errors import FrameError, IncompleteError
 from leafcheck.frames import raw_cubes
 from leafcheck.frames.captures import find_captures
+from leafcheck.frames.raster import upright
 from support import diseased_leaf, healthy_leaf, read
 
 BANDS = np.random.default_rng(0).integers(20, 250, (37, 45, 5))  # B, G, R, RE and NIR
+
+
+def assert_whole_spectra(frame, cube):
+    regions = np.random.default_rng(0).integers(0, 4, cube.shape[:2], np.uint16)
+    assert frame.cube.wavelengths == pytest.approx(WAVELENGTHS)
+    expected = np.array([cube[regions == number].mean(axis=0) for number in (1, 2, 3)])
+    assert frame.cube.means(regions, 3) == pytest.approx(expected, rel=1e-5)
 
 
 @given(
@@ -36,6 +44,7 @@ def test_every_envi_layout_by_either_file_or_the_folder(
         frame = read(path)
         assert frame.bands == ("B", "G", "R", "RE", "NIR")
         assert np.array_equal(frame.pixels, BANDS)
+    assert_whole_spectra(frame, cube)
     assert len(list(find_captures(files))) == 1
 
 
@@ -75,6 +84,9 @@ def test_a_half_copied_cube_is_incomplete(tmp_path, interleave, padded):
         ({"samples": "many"}, "many"),
         ({"samples": -4}, "above 0"),
         ({"data_type": 99}, "99"),
+        ({"data_gain_values": [1, 2]}, "a number for each of its 61 bands"),
+        ({"reflectance_scale_factor": 0}, "above 0"),
+        ({"bbl": [0] * 61}, "every band as bad"),
         ({"lines": 10**9}, "cut short"),
     ],
 )
@@ -127,6 +139,17 @@ def test_every_tiff_layout(tmp_path, layout, labels, compression, tile, byteorde
     frame = read(tmp_path / "a.tif")
     assert frame.bands == ("B", "G", "R", "RE", "NIR")
     assert np.array_equal(frame.pixels, BANDS)
+    assert_whole_spectra(frame, cube)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_turned_tiff_gives_the_spectra_of_the_upright_places(tmp_path, orientation):
+    cube, turn = spectra(BANDS).astype("u2"), [(274, "H", 1, orientation, True)]
+    labels = {"wavelengths": WAVELENGTHS.tolist()}
+    tifffile.imwrite(
+        tmp_path / "a.tif", cube, planarconfig="contig", metadata=labels, extratags=turn
+    )
+    assert_whole_spectra(read(tmp_path / "a.tif"), upright(cube, orientation))
 
 
 @pytest.mark.parametrize("truncate", [False, True])

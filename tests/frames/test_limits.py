@@ -1,6 +1,8 @@
 """What a board with 1 GB must survive."""
 
 import io
+import resource
+import shutil
 import struct
 import subprocess
 import sys
@@ -11,14 +13,16 @@ import zlib
 
 import numpy as np
 import pytest
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from leafcheck.errors import FrameError, ProfileError
 from leafcheck.frames.packing import unpack
 from leafcheck.parallel import map_ahead
 from leafcheck.storage import Format, pack_arrays, unpack_arrays
-from support import healthy_leaf, save
+from support import diseased_leaf, healthy_leaf, json_lines, run, save
 
 PROFILE = Format("profile", 1, ProfileError)
 MANIFEST = b'{"format": "leafcheck profile", "version": 1}'
@@ -145,3 +149,33 @@ def test_a_cube_of_2_gb_needs_under_500_mb(tmp_path):
     verdicts, peak = scan_capped(tmp_path)
     assert verdicts in (["no_leaf"], ["retake"])
     assert peak < 500
+
+
+def test_rasters_of_an_a4_scan_at_600_dpi_need_under_1_gb(tmp_path):
+    page = np.full((7016, 4960, 3), 235, np.uint8)
+    page[3000:4536, 2000:3536] = (
+        diseased_leaf(side=512, ground=(235,) * 4).repeat(3, 0).repeat(3, 1)
+    )
+    Image.fromarray(page).save(tmp_path / "a4.jpg", dpi=(600, 600))
+    done = run(
+        *("scan", tmp_path / "a4.jpg", "--save", tmp_path, "--rasters", "--json"),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (10**9, 10**9)),
+    )
+    assert (done.returncode, done.stderr) == (1, "")
+    heat, bands = (tifffile.memmap(tmp_path / f"a4.{name}.tif") for name in ("heat", "reflectance"))
+    assert heat[3600, 2768] > 1
+    assert bands[:, ::97, ::97] == pytest.approx(np.moveaxis(page[::97, ::97], 2, 0) / 255, abs=0.1)
+    shutil.rmtree(tmp_path)  # a gigabyte
+
+
+def test_a_frame_that_cannot_be_saved_keeps_its_verdict_and_ends_no_batch(tmp_path):
+    paths = [save(tmp_path / f"{side}.png", diseased_leaf(side=side)) for side in (512, 128)]
+    done = run(
+        *("scan", *paths, "--save", tmp_path / "out", "--rasters", "--json"),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6)),
+    )
+    large, small = json_lines(done)
+    assert (large["verdict"], small["verdict"], done.returncode) == ("diseased", "diseased", 2)
+    assert "could not be saved" in large["note"]
+    assert "512.png" in done.stderr
+    assert {path.name.partition(".")[0] for path in (tmp_path / "out").iterdir()} == {"128"}
