@@ -82,9 +82,9 @@ def scan(
 
         check_replaceable(lesions)
     if spectra:
-        from leafcheck.display import spectrum_table
+        from leafcheck.display import records, spectrum_table
 
-        spectrum_table.check_replaceable(spectra)
+        records.check_replaceable(spectra, spectrum_table.COLUMNS, "--spectra")
         if lesions and lesions.resolve() == spectra.resolve():
             raise LeafcheckError("--lesions and --spectra need a file each")
     from leafcheck.api import Scanner
@@ -134,7 +134,9 @@ def scan(
 
         results = tabulated(results, lesions)
     if spectra:
-        results = spectrum_table.tabulated(results, spectra)
+        results = records.tabulated(
+            results, spectra, spectrum_table.COLUMNS, spectrum_table.rows_of
+        )
     results = _counted(results, counts)
     if as_json:
         for result in results:

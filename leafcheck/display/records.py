@@ -2,13 +2,15 @@
 
 import csv
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TextIO, TypeVar
 
+from leafcheck.errors import LeafcheckError
 from leafcheck.text import inert, printable
 
 Record = Mapping[str, Any]
+Item = TypeVar("Item")
 
 _FRAME = ("source", "verdict", "score", "severity", "reason", "bands")
 _LEAF = ("verdict", "score", "severity", "lesions", "ndvi", "ndre", "s_x", "s_z")
@@ -76,3 +78,32 @@ def geojson(records: Iterable[Record]) -> str:
 def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows(map(_cell, row) for row in rows)
+
+
+def check_replaceable(path: Path, columns: Sequence[str], option: str) -> None:
+    """The table that `option` writes may take the place of an earlier one, and of nothing else."""
+    if path.is_dir():
+        raise LeafcheckError(f"{option} names a file, and {path} is a folder")
+    header = ",".join(columns).encode()
+    if path.is_file():
+        with path.open("rb") as file:
+            if file.read(len(header)) not in (b"", header):
+                raise LeafcheckError(
+                    f"{path} is not a table from {option}, and was left alone; choose another name"
+                )
+
+
+def tabulated(
+    results: Iterable[Item],
+    path: Path,
+    columns: Sequence[str],
+    rows_of: Callable[[Item], Iterable[Iterable[object]]],
+) -> Iterator[Item]:
+    """Pass `results` on, writing each one's rows."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w", newline="", encoding="utf-8") as file:
+        table = csv.writer(file, lineterminator="\n")
+        table.writerow(columns)
+        for result in results:
+            table.writerows(map(_cell, row) for row in rows_of(result))
+            yield result

@@ -27,9 +27,10 @@ _WARMING = np.array([1, -1.25])  # the way that a falling colour temperature mov
 _CHLOROPHYLL_DIP, _NO_DIP = 0.72, 1.3
 _PALE = 1.8  # a backdrop over the leaf, in the geometric mean of R, G and B
 _USUAL_INFRARED = 3.5  # over green
-_UNLIT = 0.06  # of green's range over the scene
-_MOST_REFLECTANCE = 1.5
-_DARK_SHARE = 0.95  # of the darkest value in a raw frame
+_UNLIT, _DIM = 0.06, 0.6  # of green; a living leaf has more NIR than the second in any fair light
+_MOST_REFLECTANCE = 1.5  # a glint may pass 1
+_DARK_SHARES = (0.5, 0.95)  # of a raw frame's darkest value: a leaf's red, or something blacker
+_FLAT = 1.5  # between the bands of something black
 
 _NO_REFERENCE = "there is no white reference, so the lamp's colour was taken from "
 _NOTES = {
@@ -45,17 +46,21 @@ def developed(frame: Frame) -> Frame:
     if frame.tint is not None or not (frame.linear or frame.may_be_linear):
         return frame
     cells = frame.region(frame.box, shrunk(frame.size, _SIDE))
-    frame = replace(frame, linear=frame.linear or looks_linear(cells, frame.bands))
+    whole = frame.pixels.dtype.kind == "u"
+    frame = replace(frame, linear=frame.linear or looks_linear(cells, frame.bands, in_counts=whole))
     if frame.balance == Balance.REFLECTANCE or not frame.linear:
         return replace(frame, tint=(1.0,) * len(frame.bands))
     # Reflectance often comes with nothing to say so but its range.
     in_counts = frame.separate_files or cells.max() > _MOST_REFLECTANCE
     from_instrument = in_counts and not (frame.may_be_linear and frame.bands == VISIBLE)
-    veil = _dark_level(cells) if from_instrument and not frame.response else 0
-    if unlit := _unlit(cells, frame.bands):
+    has_pedestal = from_instrument and whole and not frame.response
+    veil = _dark_level(cells, frame.bands) if has_pedestal else 0
+    cells = np.maximum(cells - veil, 1e-20)
+    if unlit := _unlit(cells, frame.bands, in_counts):
         cells = cells[..., [band not in unlit for band in frame.bands]]
-        frame = frame.without(unlit, f"the lamp gives no {', '.join(unlit)}, which was left out")
-    scene = Scene.of(np.maximum(cells - veil, 1e-20), frame.bands)
+        note = f"the lamp gives too little {', '.join(unlit)}, which was left out"
+        frame = frame.without(unlit, note)
+    scene = Scene.of(cells, frame.bands)
     balance, tint = _lamp(scene, frame.bands, in_counts)
     quiet = balance == Balance.NONE and not from_instrument
     return replace(
@@ -77,11 +82,13 @@ def balanced_on_leaf(frame: Frame, leaf: Array) -> Frame:
     return replace(frame, tint=tuple((tint / tint.max()).tolist()))
 
 
-def _unlit(cells: Array, bands: tuple[str, ...]) -> list[str]:
-    """The bands beyond the visible that hold only noise, as NIR does under white LEDs."""
-    low, high = np.quantile(cells, (0.002, 0.998), axis=(0, 1))
-    green = bands.index("G") if "G" in bands else 0
-    dark = (high - low < _UNLIT * (high - low)[green]) & (high < low[green] + _UNLIT * high[green])
+def _unlit(cells: Array, bands: tuple[str, ...], in_counts: bool) -> list[str]:
+    """The bands beyond the visible that hold little but noise, as NIR does under white LEDs."""
+    high, green = np.quantile(cells, 0.998, axis=(0, 1)), bands.index("G") if "G" in bands else 0
+    dark = high < _UNLIT * high[green]
+    if in_counts and "NIR" in bands:  # too dim to tell a leaf by, and as dim on all else
+        infrared, leaf = bands.index("NIR"), Scene.of(cells, bands).green
+        dark[infrared] |= all(light[infrared] < _DIM * light[green] for light in (leaf, high))
     return [band for band in compress(bands, dark) if band not in (*VISIBLE, THERMAL)]
 
 
@@ -92,9 +99,11 @@ def _lit_backdrop(scene: Scene, veil: float) -> tuple[float, ...] | None:
     return tuple((scene.backdrop + veil).tolist())
 
 
-def _dark_level(cells: Array) -> float:
-    """A sensor's black lies above zero, and little under the darkest band of a leaf or a shadow."""
-    return _DARK_SHARE * float(np.quantile(cells, 0.002, axis=(0, 1)).min())
+def _dark_level(cells: Array, bands: tuple[str, ...]) -> float:
+    """A sensor's black lies above zero, and little under a leaf's blue or a shadow."""
+    darkest = np.quantile(cells, 0.002, axis=(0, 1))
+    shows = "B" in bands or darkest.max() < _FLAT * darkest.min()
+    return _DARK_SHARES[int(shows)] * float(darkest.min())
 
 
 def _lamp(scene: Scene, bands: tuple[str, ...], in_counts: bool) -> tuple[Balance, Array]:
@@ -103,9 +112,7 @@ def _lamp(scene: Scene, bands: tuple[str, ...], in_counts: bool) -> tuple[Balanc
     if scene.backdrop is not None and _may_be_white(scene.backdrop, scene.green, bands):
         cast = _colour(scene.backdrop, bands)
         # Wood and card look like paper under a warm lamp; the leaf tells which it is.
-        nearer = np.linalg.norm((leaf - cast - _USUAL_LEAF) * (2, 1)) < np.linalg.norm(
-            (leaf - _USUAL_LEAF) * (2, 1)
-        )
+        nearer = _from_usual(leaf - cast) < _from_usual(leaf)
         if abs(cast).max() < _SLIGHT_CAST or (cast[0] > 0 and not nearer):
             return Balance.NONE, white
         return Balance.BACKDROP, scene.backdrop
@@ -118,6 +125,10 @@ def _lamp(scene: Scene, bands: tuple[str, ...], in_counts: bool) -> tuple[Balanc
     target = natural if is_green and not has_chlorophyll else cooled
     tint = _tint(scene.green, target, bands)
     return Balance.LEAF if is_green or has_chlorophyll else Balance.UNSURE, tint
+
+
+def _from_usual(colour: Array) -> float:
+    return float(np.linalg.norm((colour - _USUAL_LEAF) / (_LEAST_GREEN - _GREENEST)))
 
 
 def _tint(leaf: Array, colour: Array, bands: tuple[str, ...]) -> Array:

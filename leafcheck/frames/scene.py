@@ -15,9 +15,9 @@ _FEWEST_CELLS = 4
 _GREENNESS = np.array([-0.75, 1, -0.25], np.float32)  # of log R, G and B; yellow lacks blue too
 # A logistic regression on `tone_features`, from `tests/benchmarks/spectra.py --only tone`.
 _TONE_WEIGHTS, _TONE_BIAS = np.array([0.42, 0.54, 3.34, 0.51, 0.12, 2.02, 2.56]), 1.03
-_LINEAR_ODDS = (
-    2.2  # a logit: most files of over 8 bits that say nothing of their colours are linear
-)
+_MOST_CURVED_BANDS = 4
+# The logs of green over red and over blue, and over both, that most linear leaves reach.
+_VIVID, _VIVID_UNDER_A_LAMP = (0.55, 1.1), 0.85
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,15 +47,26 @@ class Scene:
         )
 
 
-def looks_linear(cells: Array, bands: Sequence[str]) -> bool:
-    return bool(tone_features(cells, bands) @ _TONE_WEIGHTS + _TONE_BIAS + _LINEAR_ODDS > 0)
+def looks_linear(cells: Array, bands: Sequence[str], *, in_counts: bool) -> bool:
+    """A camera that applies a tone curve has few bands, and balances the lamp's colour away too.
+
+    Deep whole numbers are mostly a sensor's, while floats are as often a photo that a program held.
+    """
+    red, green, blue = _green_of(cells, bands)
+    features = tone_features(cells, bands)
+    return bool(
+        len(bands) > _MOST_CURVED_BANDS
+        or features @ _TONE_WEIGHTS + _TONE_BIAS > 0
+        or (green - red > _VIVID[0] and green - blue > _VIVID[1])
+        or (in_counts and (red > green or features[0] > np.log(_VIVID_UNDER_A_LAMP)))
+    )
 
 
 def tone_features(cells: Array, bands: Sequence[str]) -> Array:
     """Without a tone curve, every contrast is 2.2 times as wide in logs. None of these depends on
     the exposure, and only the first at all on the lamp."""
     logs = _logs(cells, bands).reshape(-1, 3)
-    red, green, blue = _logs(Scene.of(cells, bands).green[None, None], bands)[0, 0]
+    red, green, blue = _green_of(cells, bands)
     lit = logs[logs[:, 1] > quantile(logs[:, 1], 0.99) - 4.5]
     greenest = logs @ _GREENNESS >= quantile(logs @ _GREENNESS, 0.93)
     spreads = [
@@ -66,6 +77,10 @@ def tone_features(cells: Array, bands: Sequence[str]) -> Array:
         quantile(lit[:, 1], 0.99) - np.median(values) for values in (lit[:, 1], logs[greenest, 1])
     ]
     return np.log(np.maximum([green - 0.6 * red - 0.4 * blue, *spreads, *depths], 0) + 0.05)
+
+
+def _green_of(cells: Array, bands: Sequence[str]) -> Array:
+    return np.asarray(_logs(Scene.of(cells, bands).green[None, None], bands)[0, 0])
 
 
 def _logs(cells: Array, bands: Sequence[str]) -> Array:

@@ -22,6 +22,7 @@ _FEWEST_TOKENS, _MOST_TOKENS = 7, 48  # a side
 _MOST_AT_ONCE, _WINDOW = 18, 16  # tokens a side: of a view that is seen whole, and of a part
 _PEAK = 236.7  # where the bright parts land; not a round number, so that rounding has no ties
 _GAMMA = 1 / 2.2
+_FLARE = 0.003  # of the brightest; a lens has as much, and below it an instrument has only noise
 
 
 def fitted_size(size: Size, side: float) -> Size:
@@ -49,7 +50,10 @@ def prepare(
     The visible bands share one gain, which keeps their colour; every other band gets its own.
     """
     if linear:
-        values = cv2.pow(np.maximum(values, 0), _GAMMA)
+        black = (
+            0 if tuple(bands) == VISIBLE else _FLARE * float(visible(values[::8, ::8], bands).max())
+        )
+        values = cv2.pow(np.maximum(values, black), _GAMMA)
     picture = _expose(visible(values, bands))
     if tuple(wanted) == VISIBLE:
         return picture

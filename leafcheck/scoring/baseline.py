@@ -89,7 +89,7 @@ class Baseline:
             maps[UNEXPLAINED], maps[DROP] = spectral.beyond_the_visible(spectrum)
         if healthy := self.in_bands:
             if unlit := set(healthy.bands) - set(spectrum.bands):
-                raise FrameError(f"the lamp gives no {', '.join(unlit)}, which the profile needs")
+                raise FrameError(f"the lamp gives too little {', '.join(unlit)} for the profile")
             known = spectrum.within(healthy.bands)
             lamp, has_further = healthy.lamp_change(known), set(healthy.bands) - set(VISIBLE)
             if has_further:

@@ -68,7 +68,7 @@ def _against(
 
 
 def _range(wavelengths: Array, healthy: Gaussian, light: Array) -> Range:
-    """The profile keeps the shapes of spectra. These are matched to `light` where that is bright."""
+    """The profile keeps the shapes of spectra. These are matched to `light` where it is bright."""
     shape, bright = shape_of(light), light >= np.median(light)
     matching = np.eye(len(light)) - bright / bright.sum()
     spread = _SPREADS * np.sqrt((matching @ healthy.covariance @ matching.T).diagonal())

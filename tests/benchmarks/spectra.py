@@ -84,6 +84,7 @@ def rust(bench):
 def encodings(bench):
     """Real photos, healthy and diseased, as simulated instruments would save their scenes."""
     rng, same, otherwise = np.random.default_rng(0), defaultdict(list), Counter()
+    curved = []
     for crop in CROPS:
         paths = sorted((bench.data / "leaves" / crop / "train").glob("*/*.jpg"))
         for path in paths[:: len(paths) // (4 * bench.draws)]:
@@ -98,10 +99,15 @@ def encodings(bench):
                     ).verdict
                     same[encoding, lamp].append(said == verdict)
                     otherwise[f"{verdict.value} to {said.value}"] += said != verdict
+            resized = resize(
+                pixels / np.float32(255), shrunk(size_of(pixels), max(size_of(pixels)) - 1)
+            )
+            curved.append(bench.scanner.scan(resized).verdict == verdict)
             shutil.rmtree(folder)
     for encoding in cubes.ENCODINGS:
         kept = (same[encoding, lamp] for lamp in cubes.LAMPS)
         row(encoding, [f"{sum(own)} of {len(own)}" if own else "" for own in kept])
+    print(f"the photo itself in floats, resized: {sum(curved)} of {len(curved)}")
     print(f"same verdict: {np.mean(np.concatenate(list(same.values()))):.1%};", dict(+otherwise))
 
 
@@ -203,7 +209,7 @@ def tone(bench):
             for values in (levels, light):
                 cells = resize(values, shrunk(size_of(values), 96))
                 features.append(tone_features(cells, VISIBLE))
-                said.append(looks_linear(cells, VISIBLE))
+                said.append(looks_linear(cells, VISIBLE, in_counts=False))
             if folder.name == "healthy":
                 red, green, blue = Scene.of(cells, VISIBLE).green + 1e-5
                 colours.append(np.log([red / green, blue / green]))

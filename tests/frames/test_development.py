@@ -84,3 +84,23 @@ def test_paper_stays_grey_without_a_blue_band(scanner, bands):
         np.dstack([planes[band] for band in bands.split(",")])
     )
     assert np.ptp(result.picture[2, 2]) < 10
+
+
+@pytest.mark.parametrize("ground", [0, 0.6])
+@pytest.mark.parametrize(("scale", "dtype"), [(1, "f4"), (100, "f4"), (10_000, "i2"), (4000, "u2")])
+def test_a_leaf_of_one_spectrum_is_judged_in_any_unit(scanner, tmp_path, ground, scale, dtype):
+    spectrum = cubes.spectra(np.array([0.035, 0.13, 0.055, 0.3, 0.48]))
+    cube = (cubes.laid_on_leaf(spectrum, 1, ground=ground) * scale).astype(dtype)
+    for first in (0, 11):  # with and without blue
+        header, _ = cubes.write_envi(
+            tmp_path / "a.hdr", cube[..., first:], wavelength=cubes.WAVELENGTHS[first:]
+        )
+        assert scanner.scan(header).verdict == "healthy"
+
+
+@pytest.mark.parametrize("ground", [PAPER, BLACK])
+@pytest.mark.parametrize("infrared", [0.03, 0.08, 0.15, 0.3])
+def test_a_lamp_that_is_poor_in_nir_does_not_make_a_leaf_plastic(scanner, ground, infrared):
+    bands = cubes.five_bands(healthy_leaf(side=128, ground=ground))
+    raw = cubes.counts(bands, np.array([0.8, 1, 0.7, 0.3, infrared]), np.random.default_rng(0))
+    assert Scanner(scanner.model, bands="B,G,R,RE,NIR").scan(raw).verdict == "healthy"
