@@ -18,9 +18,11 @@ from leafcheck.watching.motion import Glance, translation
 _STEADY_SCANS = 3
 _FLAWED_SECONDS = 1.5  # a leaf is sent back once it has been unfit to judge for so long
 _PASSING_SECONDS = 0.25  # what is seen once, for less, and is not plainly diseased is a flicker
-_GONE = (2, 0.35)  # scans and seconds without the leaf
+_LOST = (2, 0.35)  # scans and seconds without the leaf, after which it gets its verdict
+_REMEMBERED_SECONDS = 3  # for which a leaf may be hidden, by a hand or the dark, and be the same
 # Correlations of fingerprints, which were chosen on videos composed from the train folders.
-_SAME_TEXTURE, _SAME_OUTLINE = 0.55, 0.94
+_SAME_TEXTURE, _SAME_OUTLINE, _SURELY_SAME = 0.55, 0.94, 0.7
+_LONGEST_STEP = 1.6  # times its own size, for a leaf that is known by one end alone
 _PASSING_AREA = 0.08  # of the frame
 _TURNS = [cv2.getRotationMatrix2D((SIDE / 2 - 0.5,) * 2, angle, 1) for angle in range(-18, 19, 6)]
 
@@ -58,6 +60,21 @@ class Sight:
     def fingerprint(self) -> Array:
         return fingerprint(self.glance.picture, self.mask)
 
+    @cached_property
+    def turned(self) -> Array:
+        """The fingerprint at each of `_TURNS`, in rows."""
+        return _turned(self.fingerprint)
+
+    @cached_property
+    def corners(self) -> Array:
+        """Of the leaf's box, in the small picture's pixels."""
+        zoom = self.frame.size[0] / self.mask.shape[1]
+        return np.reshape(self.leaf.box, (2, 2)) / zoom
+
+    @property
+    def is_whole(self) -> bool:
+        return not self.is_cut and bool(self.mask.any())
+
     @property
     def is_cut(self) -> bool:
         return self._at_edge(self.leaf)
@@ -83,6 +100,7 @@ class Track:
     flawed: Sight | None = None
     settled: Sight | None = None
     entry: int | None = None
+    lost: bool = False  # it has had its verdict, and may yet come back
     gone: bool = False
     scans: int = 0
     missed: int = 0
@@ -93,7 +111,7 @@ class Track:
         """Whether this settles or overturns the verdict."""
         before, self.last = self.last, sight
         self.shift, self.scans, self.missed = np.zeros(2), self.scans + 1, 0
-        self.came = min(self.came, sight.seconds)
+        self.came, self.lost = min(self.came, sight.seconds), False
         largest = max((one.leaf.area for one in self.judged), default=0)
         if sight.leaf.score is None:
             if self.flawed is None or sight.leaf.area >= self.flawed.leaf.area:
@@ -109,7 +127,7 @@ class Track:
 
     def end(self) -> bool:
         """Whether it gets a verdict only now."""
-        self.gone = True
+        self.lost = True
         if self.parent and self.parent.last.seconds > self.last.seconds:
             # A part of a leaf that is still there. It counts only for disease that the whole hides.
             hidden = self.judged and self._typical().leaf.verdict == Verdict.DISEASED
@@ -150,65 +168,96 @@ class Track:
 
 class Tracker:
     def __init__(self) -> None:
-        self.tracks: list[Track] = []
+        self._known: list[Track] = []
+        self._velocity = np.zeros(2)  # of the leaves, which a belt moves past a still backdrop
+
+    @property
+    def tracks(self) -> list[Track]:
+        """Those in view, or missed only just now."""
+        return [track for track in self._known if not track.lost]
 
     def move(self, shift: Array) -> None:
-        for track in self.tracks:
+        for track in self._known:
             track.shift = track.shift + shift
 
     def see(self, seconds: float, result: Result, glance: Glance) -> list[Track]:
         """The tracks whose verdict this scan settles or overturns."""
         sights = [Sight(result, leaf, glance, seconds) for leaf in result.leaves]
+        self._note_velocity(sights)
         pairs = [
-            (_likeness(track, sight), track, sight) for track in self.tracks for sight in sights
+            (_likeness(track, sight, self._velocity), track, sight)
+            for track in self._known
+            for sight in sights
         ]
         matched: dict[Sight, Track] = {}
         for likeness, track, sight in sorted(pairs, key=lambda pair: -pair[0]):
             if likeness > 0 and sight not in matched and track not in matched.values():
                 matched[sight] = track
         changed = []
-        for track in [one for one in self.tracks if one not in matched.values()]:
+        for track in [track for track in self._known if track not in matched.values()]:
             track.left = track.left if track.missed else seconds
             track.missed += 1
-            if track.missed >= _GONE[0] and seconds - track.left >= _GONE[1]:
-                self.tracks.remove(track)
+            if not track.lost and track.missed >= _LOST[0] and seconds - track.left >= _LOST[1]:
                 changed += [track] * track.end()
+            track.gone = track.lost and seconds - track.left > _REMEMBERED_SECONDS
+        self._known = [track for track in self._known if not track.gone]
         for sight in sights:
             if sight not in matched:
-                parent = next((one for one in self.tracks if one.holds(sight)), None)
-                self.tracks.append(matched.setdefault(sight, Track(sight, parent)))
+                parent = next((track for track in self.tracks if track.holds(sight)), None)
+                self._known.append(matched.setdefault(sight, Track(sight, parent)))
         return changed + [matched[sight] for sight in sights if matched[sight].add(sight)]
 
     def finish(self, seconds: float) -> list[Track]:
         """End every stay; those that get a verdict only now are returned."""
-        tracks, self.tracks = self.tracks, []
-        for track in tracks:
-            track.left = track.left if track.missed else seconds
+        tracks = self.tracks
+        for track in self._known:
+            track.left, track.gone = track.left if track.missed else seconds, True
+        self._known = []
         return [track for track in tracks if track.end()]
 
+    def _note_velocity(self, sights: list[Sight]) -> None:
+        """From the whole leaves whose texture is found again, however far they have moved."""
+        before = [track.last for track in self.tracks if track.last.is_whole]
+        now = [sight for sight in sights if sight.is_whole]
+        if not (before and now and now[0].seconds > max(sight.seconds for sight in before)):
+            return
+        prints = np.reshape([sight.fingerprint for sight in now], (len(now), -1))
+        velocities = []
+        for earlier in before:
+            correlations = (earlier.turned @ prints.T).max(axis=0)
+            if correlations.max() > _SURELY_SAME:
+                later = now[int(correlations.argmax())]
+                moved = (later.corners - earlier.corners).mean(axis=0)
+                velocities.append(moved / (later.seconds - earlier.seconds))
+        if velocities:
+            self._velocity = np.median(velocities, axis=0)
 
-def _likeness(track: Track, sight: Sight) -> float:
+
+def _likeness(track: Track, sight: Sight, velocity: Array) -> float:
     """Above 0 for the same leaf, and the higher the surer."""
-    before, zoom = track.last, sight.frame.size[0] / sight.mask.shape[1]
-    boxes = np.array([before.leaf.box, sight.leaf.box]).reshape(2, 2, 2) / zoom
-    moves = boxes[1] - boxes[0]
-    near = np.linalg.norm(moves.mean(axis=0) - track.shift) < 0.8 * np.ptp(boxes, axis=1).max()
+    before = track.last
+    moves, size = (
+        sight.corners - before.corners,
+        np.ptp([before.corners, sight.corners], axis=1).max(),
+    )
+    shifts = [track.shift]
+    if np.linalg.norm((carried := velocity * (sight.seconds - before.seconds)) - track.shift) > 1:
+        shifts.append(carried)
+    if not track.lost and (before.is_cut or sight.is_cut):  # it moved as its free end did
+        free_end = np.take_along_axis(moves, abs(moves).argmax(axis=0)[None], axis=0)[0]
+        axis = int(abs(free_end).argmax())
+        if abs(free_end[1 - axis]) < 0.5 * size and abs(free_end[axis]) < _LONGEST_STEP * size:
+            shifts.append(free_end * (np.arange(2) == axis))
+    near = [shift for shift in shifts if np.linalg.norm(moves.mean(axis=0) - shift) < 0.8 * size]
     if not (
         near and before.mask.shape == sight.mask.shape and before.mask.any() and sight.mask.any()
     ):
         return 0
-    shifts = [track.shift]
-    if (
-        before.is_cut or sight.is_cut
-    ):  # it moved as its free end did, which the picture may not show
-        shifts.append(
-            np.take_along_axis(moves, abs(moves).argmax(axis=0)[None], axis=0)[0]
-            * (abs(moves).max(axis=0) == abs(moves).max())
-        )
-    return max(_likeness_at(before, sight, shift) for shift in shifts)
+    return max(_likeness_at(before, sight, shift, lenient=not track.lost) for shift in near)
 
 
-def _likeness_at(before: Sight, sight: Sight, shift: Array) -> float:
+def _likeness_at(before: Sight, sight: Sight, shift: Array, *, lenient: bool) -> float:
+    """If `lenient`, a leaf on its way in or out needs only to be in the right place."""
     moved, size = translation(shift), size_of(sight.mask)
     expected = cv2.warpAffine(before.mask.view(np.uint8), moved, size).view(bool)
     common = expected & sight.mask
@@ -216,17 +265,23 @@ def _likeness_at(before: Sight, sight: Sight, shift: Array) -> float:
         int(np.count_nonzero(one)) for one in (common, expected, sight.mask)
     )
     overlap = shared / (least + most - shared)
-    own = _correlation(before.fingerprint, sight.fingerprint)
+    own = _correlation(before.turned, sight.fingerprint)
     if own < _SAME_TEXTURE and shared > 0.5 * max(least, 1):
-        if before.is_passing or sight.is_passing:
+        if lenient and (before.is_passing or sight.is_passing):
             return 0.5 + overlap
         picture = cv2.warpAffine(
             before.glance.picture, moved, size, borderMode=cv2.BORDER_REPLICATE
         )
-        own = _correlation(fingerprint(picture, common), fingerprint(sight.glance.picture, common))
+        own = _correlation(
+            _turned(fingerprint(picture, common)), fingerprint(sight.glance.picture, common)
+        )
         own += 0.25 * (overlap > _SAME_OUTLINE)
     return own + overlap if own >= _SAME_TEXTURE else 0
 
 
-def _correlation(one: Array, other: Array) -> float:
-    return max(float(np.vdot(cv2.warpAffine(one, turn, (SIDE, SIDE)), other)) for turn in _TURNS)
+def _turned(texture: Array) -> Array:
+    return np.array([cv2.warpAffine(texture, turn, (SIDE, SIDE)).ravel() for turn in _TURNS])
+
+
+def _correlation(turned: Array, texture: Array) -> float:
+    return float((turned @ texture.ravel()).max())

@@ -12,6 +12,7 @@ from leafcheck.choices import Verdict
 from leafcheck.errors import FrameError
 from leafcheck.frames.options import ReadOptions
 from leafcheck.frames.reading import frame_from_array
+from leafcheck.synthetic.noise import clouds
 from leafcheck.watching.following import Follower
 from leafcheck.watching.motion import Glance
 from support import diseased_leaf, healthy_leaf, json_lines, run, write_video
@@ -38,6 +39,23 @@ def test_each_leaf_on_a_belt_is_logged_once(scanner, seed, sick, length, speed, 
     assert sorted(follow(scanner.scan, pictures)) == sorted(
         "diseased" if ill else "healthy" for ill in sick
     )
+
+
+@pytest.mark.parametrize(("length", "speed", "spacing"), [(110, 100, 1.5), (140, 100, 2.5)])
+def test_a_quick_belt_under_a_still_frame_gives_each_leaf_once(scanner, length, speed, spacing):
+    sick, rng = [False, True, True, False, False], np.random.default_rng(1)
+    stains = 0.9 + 0.06 * clouds(rng, (480, 640), 25)[..., None]
+    stains[:14, ::40] = stains[-14:, ::40] = 0  # the rails
+    pictures = belt(rng, rendered_leaves(), sick, length, speed, spacing)
+    verdicts = follow(scanner.scan, (cv2.convertScaleAbs(picture * stains) for picture in pictures))
+    assert sorted(verdicts) == sorted("diseased" if ill else "healthy" for ill in sick)
+
+
+@pytest.mark.parametrize("cover", [(2, 2, 2), (150, 110, 90)], ids=["darkness", "a hand"])
+def test_a_leaf_that_is_hidden_for_a_moment_is_the_same_leaf_and_the_next_is_not(scanner, cover):
+    first, hidden = [healthy_leaf(1)] * 12, [np.full((256, 256, 3), cover, np.uint8)] * 8
+    pictures = first + hidden + first + hidden + first + hidden + [healthy_leaf(2)] * 12
+    assert follow(scanner.scan, pictures) == ["healthy", "healthy"]
 
 
 def test_a_frame_a_second_is_enough(scanner):
