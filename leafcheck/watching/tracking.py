@@ -69,7 +69,7 @@ class Sight:
     def corners(self) -> Array:
         """Of the leaf's box, in the small picture's pixels."""
         zoom = self.frame.size[0] / self.mask.shape[1]
-        return np.reshape(self.leaf.box, (2, 2)) / zoom
+        return np.asarray(np.reshape(self.leaf.box, (2, 2)) / zoom)
 
     @property
     def is_whole(self) -> bool:
