@@ -19,6 +19,7 @@ _SIDE = 96  # cells, at which the scene is looked at
 # Of healthy leaves in the train folders: the median, and the least and most of 19 in 20.
 _USUAL_LEAF, _GREENEST, _LEAST_GREEN = np.array([(-0.8, -1.5), (-1.6, -4.5), (-0.3, -0.25)])
 _SLIGHT_CAST = 0.3  # photos keep as much after their white balance
+_WARM_CAST = 0.15  # of a dark backdrop, where the leaf is warmer than usual too
 # White paper under skylight and under a dim filament, to a camera with or without its own gains.
 _COOLEST, _WARMEST, _MOST_MAGENTA = np.array([-1.4, 0.7]), np.array([1.7, -2.5]), 0.5
 _WARMING = np.array([1, -1.25])  # the way that a falling colour temperature moves every colour
@@ -28,6 +29,7 @@ _CHLOROPHYLL_DIP, _NO_DIP = 0.72, 1.3
 _PALE = 1.8  # a backdrop over the leaf, in the geometric mean of R, G and B
 _USUAL_INFRARED = 3.5  # over green
 _UNLIT, _DIM = 0.06, 0.6  # of green; a living leaf has more NIR than the second in any fair light
+_AS_DIM = 1.3  # a leaf has the most NIR for its green, unless it is plastic
 _MOST_REFLECTANCE = 1.5  # a glint may pass 1
 _DARK_SHARES = (0.5, 0.95)  # of a raw frame's darkest value: a leaf's red, or something blacker
 _FLAT = 1.5  # between the bands of something black
@@ -88,7 +90,9 @@ def _unlit(cells: Array, bands: tuple[str, ...], in_counts: bool) -> list[str]:
     dark = high < _UNLIT * high[green]
     if in_counts and "NIR" in bands:  # too dim to tell a leaf by, and as dim on all else
         infrared, leaf = bands.index("NIR"), Scene.of(cells, bands).green
-        dark[infrared] |= all(light[infrared] < _DIM * light[green] for light in (leaf, high))
+        own, others = (light[infrared] / light[green] for light in (leaf, high))
+        is_leaf = _colour(leaf, bands)[0] < _LEAST_GREEN[0]
+        dark[infrared] |= is_leaf and own < _DIM and others < _AS_DIM * own
     return [band for band in compress(bands, dark) if band not in (*VISIBLE, THERMAL)]
 
 
@@ -119,7 +123,10 @@ def _lamp(scene: Scene, bands: tuple[str, ...], in_counts: bool) -> tuple[Balanc
     natural = np.clip(leaf, _GREENEST, _LEAST_GREEN)
     dip, is_green = _red_dip(scene.green, bands), leaf.max() < 0
     has_chlorophyll, is_dead = dip < _CHLOROPHYLL_DIP, dip > _NO_DIP and not is_green
-    if (natural == leaf).all() or is_dead or not (in_counts or (has_chlorophyll and not is_green)):
+    warm_backdrop = scene.backdrop is not None and _colour(scene.backdrop, bands)[0] > _WARM_CAST
+    is_warmed = warm_backdrop and has_chlorophyll and leaf[0] > _USUAL_LEAF[0]
+    is_natural = (natural == leaf).all() and not is_warmed
+    if is_natural or is_dead or not (in_counts or (has_chlorophyll and not is_green)):
         return Balance.NONE, white
     cooled = np.clip(leaf - _WARMING * (leaf[0] - _USUAL_LEAF[0]), _GREENEST, _LEAST_GREEN)
     target = natural if is_green and not has_chlorophyll else cooled

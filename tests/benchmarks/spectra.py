@@ -48,22 +48,33 @@ class Bench:
         return Scanner(self.scanner.model, made.profile.path), len(made.set_aside)
 
 
-def rust(bench):
+def rust_on_vines(bench):
+    """The same on the outlines and shading of rgbn/calibrate, whose lobes try the network."""
+    leaves = [tifffile.imread(path) for path in sorted(bench.data.glob("rgbn/calibrate/healthy/*"))]
+
+    def laid_on_vine(spectrum, seed):
+        shading = resize(leaves[seed % len(leaves)][..., 1:2], (192, 192)).astype(np.float32)
+        return (0.02 + 0.7 * spectrum * shading / np.median(shading[shading > 15])).clip(0, 1)
+
+    rust(bench, laid_on_vine, 1)
+
+
+def rust(bench, laid_on_leaf=cubes.laid_on_leaf, draws=None):
     """Real spectra, each laid on a whole rendered leaf, in raw cubes with their own references."""
     wavelengths, classes = cubes.myrtle(bench.data)
     light = cubes.lamp("halogen", wavelengths)
 
     def write(folder, spectrum, rng):
         seed = int(rng.integers(10**6))
-        reflectance = cubes.laid_on_leaf(spectrum, seed)
-        return cubes.write_capture(folder, seed, reflectance, light, rng, wavelengths)
+        reflectance = laid_on_leaf(spectrum, seed)
+        return cubes.write_capture(folder, f"leaf{seed}", reflectance, light, rng, wavelengths)
 
     def scanned(scanner, spectra, rng):
         for spectrum in spectra:
             yield scanner.scan(write(folder := bench.folder(), spectrum, rng)).to_dict()
             shutil.rmtree(folder)
 
-    for name, draw in product(("treated", "healthy_elsewhere"), range(bench.draws)):
+    for name, draw in product(("treated", "healthy_elsewhere"), range(draws or bench.draws)):
         rng, folder = np.random.default_rng(draw), bench.folder()
         spectra = rng.permutation(classes[name])
         for spectrum in spectra[:50]:
@@ -223,7 +234,7 @@ def main(data: Path, model: Path | None = None, only: str = "", draws: int = 3):
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["LEAFCHECK_HOME"] = scratch
         bench = Bench(data, Path(scratch), model, draws)
-        for check in (rust, memory, encodings, vines, held_out_vines, tone):
+        for check in (rust, rust_on_vines, memory, encodings, vines, held_out_vines, tone):
             if not only or check.__name__ in only.split(","):
                 check(bench)
 

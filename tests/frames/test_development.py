@@ -104,3 +104,20 @@ def test_a_lamp_that_is_poor_in_nir_does_not_make_a_leaf_plastic(scanner, ground
     bands = cubes.five_bands(healthy_leaf(side=128, ground=ground))
     raw = cubes.counts(bands, np.array([0.8, 1, 0.7, 0.3, infrared]), np.random.default_rng(0))
     assert Scanner(scanner.model, bands="B,G,R,RE,NIR").scan(raw).verdict == "healthy"
+
+
+def test_a_real_capture_in_daylight_keeps_every_band(data):
+    for camera, count in (("micasense_rededge", 5), ("parrot_sequoia", 4)):
+        assert len(developed(read(data / "cameras" / camera)).bands) == count
+
+
+def test_raw_counts_on_a_dark_belt_are_shown_as_their_reflectance_is(tmp_path):
+    bands = cubes.five_bands(healthy_leaf(side=128, ground=(45, 45, 45, 0)))
+    light = np.array([0.41, 0.76, 1, 0.99, 0.55])  # a halogen line scanner's
+    raw = cubes.counts(bands, light, np.random.default_rng(0), cubes.DARK)
+    shown = [
+        picture(read(cubes.write_envi(tmp_path / "a.hdr", cube, wavelength=cubes.CENTRES)[0]))
+        for cube in (raw, bands)
+    ]
+    ratios = [np.divide(*np.median(own[54:74, 54:74, :2], axis=(0, 1))) for own in shown]
+    assert ratios[0] == pytest.approx(ratios[1], abs=0.12)  # red over green

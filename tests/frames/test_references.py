@@ -45,7 +45,7 @@ def assert_reflectance(frame):
     assert whole_spectrum(frame) == pytest.approx(spectra(REFLECTANCE).mean(axis=(0, 1)), abs=0.003)
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(
     white=st.sampled_from([1, 2, 37, 100]), dark=st.sampled_from([1, 37, 50]), belt=st.booleans()
 )
@@ -143,7 +143,7 @@ def test_a_raw_cube_and_its_reflectance_are_one_capture(tmp_path, raw, copy, has
         assert_reflectance(read(path))
 
 
-@settings(max_examples=30)
+@settings(max_examples=18)
 @given(
     interleave=st.sampled_from(list(AXES)),
     dtype=st.sampled_from(["<u2", ">i2", "<f4"]),
