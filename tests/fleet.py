@@ -9,7 +9,7 @@ import subprocess
 import time
 from contextlib import ExitStack, closing, contextmanager, suppress
 
-from leafcheck.records.log import ScanLog
+from leafcheck.records.log.writing import ScanLog
 from logs import result, rows, write_log
 from support import PROGRAM, wait_for
 

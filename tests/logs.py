@@ -14,7 +14,7 @@ from PIL import ExifTags, Image
 
 from leafcheck.choices import Verdict
 from leafcheck.frames.frame import Position
-from leafcheck.records.log import ScanLog
+from leafcheck.records.log.writing import ScanLog
 from leafcheck.result import Leaf, Result
 
 STORED = Path(__file__).with_name("stored")

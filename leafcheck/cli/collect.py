@@ -26,9 +26,9 @@ def collect(
     """Gather the entries of every device that runs with --mqtt into one log."""
     from leafcheck.cli.keys import stop_on_signals
     from leafcheck.display.watch_view import collected_line
-    from leafcheck.records import collector
-    from leafcheck.records.broker import Broker
-    from leafcheck.records.log import ScanLog
+    from leafcheck.records.log.writing import ScanLog
+    from leafcheck.records.mqtt import collector
+    from leafcheck.records.mqtt.broker import Broker
 
     broker, stop, console = Broker.from_url(url), threading.Event(), common.make_console()
     entries = malformed = 0

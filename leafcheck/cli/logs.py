@@ -69,7 +69,7 @@ OnDiseasedOption = Annotated[
 
 
 def one_log(logs: Sequence[Path] | None) -> Path:
-    from leafcheck.records.database import default_log
+    from leafcheck.records.log.database import default_log
 
     if logs and len(set(logs)) > 1:
         raise LeafcheckError("give one --log to write to; `leafcheck report` merges several")
@@ -105,7 +105,7 @@ def importing(
         yield _Unlogged()
         return
     from leafcheck.display.pictures import snapshot
-    from leafcheck.records.log import ScanLog
+    from leafcheck.records.log.writing import ScanLog
     from leafcheck.records.names import checked_tag
     from leafcheck.watching.finished_folder import Importer
 

@@ -40,11 +40,14 @@ def report(
 ) -> None:
     """Say which benches need attention, or export the scan log. It can run beside `watch`."""
     common.only_one(summary_json=summary_json, json=as_json, csv=as_csv, html=html, geojson=geojson)
-    from leafcheck.display import records, report_csv, report_page, report_view
-    from leafcheck.records.database import default_log
-    from leafcheck.records.history import History
+    from leafcheck.display import records
+    from leafcheck.display.report import page as report_page
+    from leafcheck.display.report import table as report_csv
+    from leafcheck.display.report import terminal as report_view
+    from leafcheck.records.log.database import default_log
+    from leafcheck.records.log.history import History
     from leafcheck.records.names import checked_device, checked_tag
-    from leafcheck.records.summary import summarise
+    from leafcheck.records.statistics.summary import summarise
     from leafcheck.records.times import parse_since
     from leafcheck.storage import write_atomically
 

@@ -49,29 +49,32 @@ def serve(
     from leafcheck.cli import watching
     from leafcheck.frames.cameras.settings import CameraSettings
     from leafcheck.web import access, app, server
-    from leafcheck.web.station import Station, annotated_jpeg
+    from leafcheck.web.service import Service, annotated_jpeg
 
     watched = None if source is None else watching.Watched.of(source)
-    outlets, action = watching.Outlets(mqtt, device_name, on_diseased), logs.checked_action(action)
+    notifications, action = (
+        watching.Notifications(mqtt, device_name, on_diseased),
+        logs.checked_action(action),
+    )
     session, key = watching.new_session(watched, tag), access.load_key()
     with ExitStack() as stack:
         listener = stack.enter_context(server.listen(port, lan=lan))
         scanner = Scanner(model, profile, bands=bands, bit_depth=bit_depth, device=device)
         settings = CameraSettings(exposure, gain, white_balance).over(scanner.settings.camera)
         scans = stack.enter_context(
-            watching.open_log(log, session, scanner, outlets, annotated_jpeg)
+            watching.open_log(log, session, scanner, notifications, annotated_jpeg)
         )
         camera = settings if watched and watched.camera else None
-        station = Station(scanner, scans, session, action, bands, bit_depth, camera)
+        service = Service(scanner, scans, session, action, bands, bit_depth, camera)
         hosts = [server.LOOPBACK, *(server.lan_addresses() if lan else [])]
         _invite([f"http://{host}:{listener.getsockname()[1]}/" for host in hosts], key, as_json)
         common.complain(_reach(lan, len(hosts) > 1))
         common.complain(f"logging to {scans.path}; Ctrl-C stops")
         watching.print_entries(session, as_json, stack.enter_context(ThreadPoolExecutor(1)))
-        stack.enter_context(outlets.attached(session, scans))
-        stack.enter_context(server.serving(app.make_app(station, key), listener, session.stop))
+        stack.enter_context(notifications.attached(session, scans))
+        stack.enter_context(server.serving(app.make_app(service, key), listener, session.stop))
         if watched:
-            watched.follow(session, scans, lambda: station.scanner, settings, station.see)
+            watched.follow(session, scans, lambda: service.scanner, settings, service.see)
             if not session.stop.is_set():
                 session.report_trouble(f"{watched.name} has ended; the page stays up")
         session.stop.wait()

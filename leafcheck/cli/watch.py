@@ -47,13 +47,16 @@ def watch(
     from leafcheck.cli import watching
     from leafcheck.frames.cameras.settings import CameraSettings
 
-    watched, outlets = watching.Watched.of(source), watching.Outlets(mqtt, device_name, on_diseased)
+    watched, notifications = (
+        watching.Watched.of(source),
+        watching.Notifications(mqtt, device_name, on_diseased),
+    )
     session, console = watching.new_session(watched, tag), common.make_console()
     with ExitStack() as stack:
         scanner = Scanner(model, profile, bands=bands, bit_depth=bit_depth, device=device)
         settings = CameraSettings(exposure, gain, white_balance).over(scanner.settings.camera)
-        scans = stack.enter_context(watching.open_log(log, session, scanner, outlets))
-        stack.enter_context(outlets.attached(session, scans))
+        scans = stack.enter_context(watching.open_log(log, session, scanner, notifications))
+        stack.enter_context(notifications.attached(session, scans))
         if not as_json and console.is_interactive and sys.stdout.isatty():
             stack.enter_context(_live_view(console, session))
         else:

@@ -20,20 +20,20 @@ from leafcheck.frames.cameras.settings import CameraSettings
 from leafcheck.frames.cameras.sources import Source, camera_source
 from leafcheck.frames.frame import Frame
 from leafcheck.records.alarm import Alarm, check_command
-from leafcheck.records.log import Entry, Painter, ScanLog
+from leafcheck.records.log.writing import Entry, Painter, ScanLog
 from leafcheck.records.names import checked_device, checked_tag
 from leafcheck.result import Result
 from leafcheck.watching.drop_folder import DropFolder, check_folder
 from leafcheck.watching.session import Session
 
 
-class Outlets:
+class Notifications:
     """Where entries go besides the log. Mistakes in the options show before anything starts."""
 
     def __init__(self, mqtt: str | None, device: str | None, on_diseased: str | None) -> None:
         self._command, self._broker = on_diseased, None
         if mqtt:
-            from leafcheck.records.broker import Broker
+            from leafcheck.records.mqtt.broker import Broker
 
             self._broker = Broker.from_url(mqtt)
             device = socket.gethostname() if device is None else device
@@ -48,7 +48,7 @@ class Outlets:
                 alarm = stack.enter_context(closing(Alarm(self._command, session.notify)))
                 session.listeners.append(alarm.hear)
             if self._broker and self.device:
-                from leafcheck.records.publisher import Publisher
+                from leafcheck.records.mqtt.publisher import Publisher
 
                 publisher = Publisher(log, self._broker, self.device, session.notify)
                 session.listeners.append(stack.enter_context(closing(publisher)).announce)
@@ -104,7 +104,7 @@ def open_log(
     paths: list[Path] | None,
     session: Session,
     scanner: Scanner,
-    outlets: Outlets,
+    notifications: Notifications,
     annotate: Painter = lambda _: None,
 ) -> Iterator[ScanLog]:
     """From then on a signal stops the session. Before, Ctrl-C ends an upgrade of the log."""
@@ -112,7 +112,7 @@ def open_log(
         logs.one_log(paths),
         snapshot,
         annotate=annotate,
-        device=outlets.device,
+        device=notifications.device,
         options=scanner.options,
     )
     with closing(log), stop_on_signals(session.stop):

@@ -9,10 +9,10 @@ from rich.text import Text
 from leafcheck.choices import Verdict
 from leafcheck.display.frame_view import FrameView
 from leafcheck.display.palette import VERDICT_COLOURS
-from leafcheck.display.report_words import remarks
+from leafcheck.display.report.words import remarks
 from leafcheck.display.wording import name_of, row, shortened, tally
-from leafcheck.records.log import Entry
-from leafcheck.records.scans import Record, Scan
+from leafcheck.records.log.scans import Record, Scan
+from leafcheck.records.log.writing import Entry
 from leafcheck.text import printable
 from leafcheck.watching.session import Session
 

@@ -15,7 +15,7 @@ from contextlib import suppress
 
 from leafcheck.choices import Verdict
 from leafcheck.errors import LeafcheckError
-from leafcheck.records.log import Entry
+from leafcheck.records.log.writing import Entry
 from leafcheck.text import count
 
 PATIENCE_SECONDS = 30.0  # long enough to send a message over a slow link

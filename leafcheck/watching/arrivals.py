@@ -8,7 +8,7 @@ import time
 from dataclasses import dataclass, field
 from functools import partial
 
-from leafcheck.records.log import FileRecord, ScanLog
+from leafcheck.records.log.writing import FileRecord, ScanLog
 from leafcheck.watching.polling import signature
 
 _SETTLE_SECONDS = 0.15

@@ -11,7 +11,7 @@ from dataclasses import replace
 from leafcheck.errors import LeafcheckError
 from leafcheck.frames.captures import Capture
 from leafcheck.frames.passing import PassedOver
-from leafcheck.records.log import Entry, ScanLog
+from leafcheck.records.log.writing import Entry, ScanLog
 from leafcheck.result import Result
 from leafcheck.watching.inbox import Inbox
 from leafcheck.watching.jobs import Job, Stage

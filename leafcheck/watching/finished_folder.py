@@ -6,7 +6,7 @@ from itertools import tee
 
 from leafcheck.choices import Verdict
 from leafcheck.frames.captures import Capture
-from leafcheck.records.log import FileRecord, ScanLog
+from leafcheck.records.log.writing import FileRecord, ScanLog
 from leafcheck.result import Result
 from leafcheck.watching.arrivals import Arrival
 from leafcheck.watching.polling import signature

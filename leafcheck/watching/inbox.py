@@ -18,7 +18,7 @@ from leafcheck.frames.passing import (
     depends_on_neighbour,
     reason_by_name,
 )
-from leafcheck.records.log import FileRecord, ScanLog
+from leafcheck.records.log.writing import FileRecord, ScanLog
 from leafcheck.watching.arrivals import Arrival
 from leafcheck.watching.polling import Place, Poller, signature
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from leafcheck.choices import Verdict
 from leafcheck.errors import FrameError
 from leafcheck.frames.frame import Frame
-from leafcheck.records.log import Entry, ScanLog
+from leafcheck.records.log.writing import Entry, ScanLog
 from leafcheck.result import Result
 from leafcheck.text import count
 from leafcheck.watching.drop_folder import DropFolder

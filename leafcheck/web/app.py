@@ -14,12 +14,12 @@ from starlette.responses import FileResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from leafcheck.display.report_page import STYLE
+from leafcheck.display.report.page import STYLE
 from leafcheck.errors import LeafcheckError, LogError
 from leafcheck.text import printable
 from leafcheck.web import calibration, calls, entries, live, trends
 from leafcheck.web.access import Gate
-from leafcheck.web.station import Station
+from leafcheck.web.service import Service
 
 _STATIC = Path(__file__).with_name("static")
 _DECODING_AT_ONCE = 2  # photos; more could exhaust a small board's memory
@@ -32,10 +32,10 @@ _STATUS = {
 }
 
 
-def make_app(station: Station, key: str) -> Starlette:
+def make_app(service: Service, key: str) -> Starlette:
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
-        app.state.station, app.state.decoding = station, anyio.CapacityLimiter(_DECODING_AT_ONCE)
+        app.state.service, app.state.decoding = service, anyio.CapacityLimiter(_DECODING_AT_ONCE)
         yield
 
     routes = [
@@ -76,5 +76,5 @@ async def _explain(request: Request, error: Exception) -> Response:
     status = next((status for kind, status in _STATUS.items() if isinstance(error, kind)), 500)
     message = printable(f"unexpected {type(error).__name__}: {error}" if status == 500 else error)
     if status >= 500:
-        calls.station_of(request).session.notify(message)
+        calls.service_of(request).session.notify(message)
     return calls.answer({"error": message}, status)

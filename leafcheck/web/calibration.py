@@ -17,10 +17,10 @@ from leafcheck.errors import DoubtfulLeavesError
 from leafcheck.frames.cameras.settings import CameraSettings
 from leafcheck.frames.frame import Frame
 from leafcheck.frames.reading import read_frame
-from leafcheck.records import photos
-from leafcheck.records.history import History
-from leafcheck.web import calls, tray
-from leafcheck.web.station import Station
+from leafcheck.records.log import photos
+from leafcheck.records.log.history import History
+from leafcheck.web import calibration_photos, calls
+from leafcheck.web.service import Service
 from leafcheck_calibration import store
 
 _FROM_CAMERA = "camera frame"
@@ -38,15 +38,15 @@ class _Choice(Struct, forbid_unknown_fields=True):
 
 
 def waiting(request: Request) -> Response:
-    corrected = _corrected(calls.station_of(request))
-    return calls.answer({"photos": tray.cards(), "corrected": corrected})
+    corrected = _corrected(calls.service_of(request))
+    return calls.answer({"photos": calibration_photos.cards(), "corrected": corrected})
 
 
 async def add_photo(request: Request) -> Response:
-    options = calls.station_of(request).scanner.options
+    options = calls.service_of(request).scanner.options
     async with calls.uploaded(request) as capture:
         await anyio.to_thread.run_sync(
-            lambda: tray.add(
+            lambda: calibration_photos.add(
                 capture.source, capture.files[0].read_bytes(), read_frame(capture, options)
             ),
             limiter=request.app.state.decoding,
@@ -55,84 +55,84 @@ async def add_photo(request: Request) -> Response:
 
 
 def add_frame(request: Request) -> Response:
-    station = calls.station_of(request)
-    if station.frame is None or station.session.trouble:
+    service = calls.service_of(request)
+    if service.frame is None or service.session.trouble:
         raise HTTPException(409, "the device's camera gives no frames")
-    name = f"{_FROM_CAMERA} {len(tray.cards()) + 1}"
-    tray.add(name, encode(station.frame.pixels, ".png"), station.frame)
+    name = f"{_FROM_CAMERA} {len(calibration_photos.cards()) + 1}"
+    calibration_photos.add(name, encode(service.frame.pixels, ".png"), service.frame)
     return Response(status_code=204)
 
 
 def remove_photo(request: Request) -> Response:
-    with _alone(calls.station_of(request)):
-        tray.remove(request.path_params.get("id"))
+    with _alone(calls.service_of(request)):
+        calibration_photos.remove(request.path_params.get("id"))
     return Response(status_code=204)
 
 
 async def run(request: Request) -> Response:
     order = await calls.json_body(request, _Order)
     try:
-        return calls.answer(await run_in_threadpool(_run, calls.station_of(request), order))
+        return calls.answer(await run_in_threadpool(_run, calls.service_of(request), order))
     except DoubtfulLeavesError as error:
         return calls.answer({"error": str(error), "set_aside": _shown(error.set_aside)}, 422)
 
 
 async def choose_profile(request: Request) -> Response:
     """One of the stored ones, which `scan` and `watch` then use too."""
-    name, station = (await calls.json_body(request, _Choice)).name, calls.station_of(request)
+    name, service = (await calls.json_body(request, _Choice)).name, calls.service_of(request)
 
     def switch() -> None:
-        with _alone(station):
-            _use(station, store.path_of(name))
+        with _alone(service):
+            _use(service, store.path_of(name))
             store.make_current(name)
 
     await run_in_threadpool(switch)
     return Response(status_code=204)
 
 
-def _run(station: Station, order: _Order) -> dict[str, Any]:
-    with _alone(station):
+def _run(service: Service, order: _Order) -> dict[str, Any]:
+    with _alone(service):
         if order.corrected:
-            numbers = _corrected(station)
-            if station.scanner.profile and not numbers:
+            numbers = _corrected(service)
+            if service.scanner.profile and not numbers:
                 raise HTTPException(409, "no leaf that was corrected to healthy is waiting")
-            outcome = _calibrate(station, _clean_photos(station, numbers), order)
+            outcome = _calibrate(service, _clean_photos(service, numbers), order)
             refused = {one["name"].partition(" (")[0] for one in outcome["set_aside"]}
             for number in numbers:
                 # One that was set aside waits, in case the user vouches for it.
                 if order.all_healthy or f"entry {number}" not in refused:
-                    station.log.execute("UPDATE photos SET clean = NULL WHERE scan = ?", number)
+                    service.log.execute("UPDATE photos SET clean = NULL WHERE scan = ?", number)
             return outcome
-        if not (cards := tray.cards()):
+        if not (cards := calibration_photos.cards()):
             raise HTTPException(409, "add photos of healthy leaves first")
         own_camera = any(card["name"].startswith(_FROM_CAMERA) for card in cards)
-        frames = tray.frames(cards, station.scanner.options)
-        outcome = _calibrate(station, frames, order, station.camera if own_camera else None)
+        frames = calibration_photos.frames(cards, service.scanner.options)
+        outcome = _calibrate(service, frames, order, service.camera if own_camera else None)
         for card in cards:
-            tray.remove(card["id"])
+            calibration_photos.remove(card["id"])
         return outcome
 
 
 def _calibrate(
-    station: Station, frames: Iterable[Frame], order: _Order, camera: CameraSettings | None = None
+    service: Service, frames: Iterable[Frame], order: _Order, camera: CameraSettings | None = None
 ) -> dict[str, Any]:
     add, name, out = order.add or order.corrected, order.name.strip(), None
     if add:
-        if not (station.scanner.profile and (out := station.scanner.profile.path)):
+        if not (service.scanner.profile and (out := service.scanner.profile.path)):
             raise HTTPException(409, "there is no profile to add to; calibrate one first")
-        name = station.scanner.profile.name
+        name = service.scanner.profile.name
     made = api.calibrate(
         frames,
         out=out,
         name=name,
         add=add,
         all_healthy=order.all_healthy,
-        model=station.scanner.model,
-        bands=station.bands,
-        bit_depth=station.bit_depth,
+        model=service.scanner.model,
+        bands=service.bands,
+        bit_depth=service.bit_depth,
         camera=camera or CameraSettings(),
     )
-    _use(station, made.profile.path)
+    _use(service, made.profile.path)
     return {
         "profile": made.profile.name,
         "leaves": made.profile.leaf_count,
@@ -142,22 +142,22 @@ def _calibrate(
     }
 
 
-def _use(station: Station, profile: api.PathLike | None) -> None:
-    station.scanner = api.Scanner(
-        station.scanner.model, profile, bands=station.bands, bit_depth=station.bit_depth
+def _use(service: Service, profile: api.PathLike | None) -> None:
+    service.scanner = api.Scanner(
+        service.scanner.model, profile, bands=service.bands, bit_depth=service.bit_depth
     )
 
 
-def _corrected(station: Station) -> list[int]:
-    profile = station.scanner.profile
-    with closing(History(station.log.path)) as history:
+def _corrected(service: Service) -> list[int]:
+    profile = service.scanner.profile
+    with closing(History(service.log.path)) as history:
         return sorted(history.corrected_to_healthy(profile.name if profile else ""))
 
 
-def _clean_photos(station: Station, numbers: list[int]) -> Iterator[Frame]:
-    whole = bool(station.scanner.profile and station.scanner.profile.reference)
+def _clean_photos(service: Service, numbers: list[int]) -> Iterator[Frame]:
+    whole = bool(service.scanner.profile and service.scanner.profile.reference)
     for number in numbers:
-        for (photo,) in station.log.execute("SELECT clean FROM photos WHERE scan = ?", number):
+        for (photo,) in service.log.execute("SELECT clean FROM photos WHERE scan = ?", number):
             yield from photos.restored(photo, f"entry {number}", whole=whole)
 
 
@@ -175,10 +175,10 @@ def _shown(set_aside: Iterable[Any]) -> list[dict[str, Any]]:
 
 
 @contextmanager
-def _alone(station: Station) -> Iterator[None]:
-    if not station.calibrating.acquire(blocking=False):
+def _alone(service: Service) -> Iterator[None]:
+    if not service.calibrating.acquire(blocking=False):
         raise HTTPException(409, "a calibration is running; try again when it has finished")
     try:
         yield
     finally:
-        station.calibrating.release()
+        service.calibrating.release()

@@ -16,11 +16,11 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from leafcheck.frames.captures import Capture
-from leafcheck.records.history import History
+from leafcheck.records.log.history import History
 from leafcheck.records.names import checked_tag
 from leafcheck.records.times import parse_since
 from leafcheck.text import printable
-from leafcheck.web.station import Station
+from leafcheck.web.service import Service
 
 Shape = TypeVar("Shape")
 
@@ -30,9 +30,9 @@ _SILENCE_SECONDS = 60  # in the middle of a body
 _LONGEST_NAME = 255
 
 
-def station_of(request: Request) -> Station:
-    station: Station = request.app.state.station
-    return station
+def service_of(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
 
 
 def answer(content: Any, status: int = 200) -> Response:
@@ -62,7 +62,7 @@ def chosen_history(request: Request) -> "closing[History]":
         None if name not in given else checked_tag(given[name]) or "" for name in ("tag", "device")
     )
     since = parse_since(given["since"]) if given.get("since") else 0
-    return closing(History(station_of(request).log.path, since, tag, device))
+    return closing(History(service_of(request).log.path, since, tag, device))
 
 
 async def json_body(request: Request, shape: type[Shape]) -> Shape:

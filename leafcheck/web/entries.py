@@ -15,13 +15,13 @@ from starlette.responses import Response
 
 from leafcheck.frames.captures import Capture
 from leafcheck.frames.reading import read_frame
-from leafcheck.records.history import TOP, VIEWS, Cursor, History
-from leafcheck.records.log import Entry
+from leafcheck.records.log.history import TOP, VIEWS, Cursor, History
+from leafcheck.records.log.scans import Scan
+from leafcheck.records.log.writing import Entry
 from leafcheck.records.names import checked_tag
-from leafcheck.records.scans import Scan
 from leafcheck.text import count
 from leafcheck.web import calls
-from leafcheck.web.station import Station
+from leafcheck.web.service import Service
 
 _LARGEST_ID = 2**63 - 1
 _Id = Annotated[int, Meta(ge=1, le=_LARGEST_ID)]
@@ -45,29 +45,29 @@ class _Correction(Struct, forbid_unknown_fields=True):
 
 
 async def upload(request: Request) -> Response:
-    station, given = calls.station_of(request), calls.parameters(request)
-    tag = checked_tag(given["tag"]) if "tag" in given else station.session.tag
+    service, given = calls.service_of(request), calls.parameters(request)
+    tag = checked_tag(given["tag"]) if "tag" in given else service.session.tag
     clock, repeat = calls.options(request, _Upload).clock, request.headers.get("idempotency-key")
     async with calls.uploaded(request) as capture:
         entry = await anyio.to_thread.run_sync(
-            _judge, station, capture, tag, clock, repeat, limiter=request.app.state.decoding
+            _judge, service, capture, tag, clock, repeat, limiter=request.app.state.decoding
         )
     return calls.answer(entry.to_dict())
 
 
 def _judge(
-    station: Station, capture: Capture, tag: str | None, clock: float | None, repeat: str | None
+    service: Service, capture: Capture, tag: str | None, clock: float | None, repeat: str | None
 ) -> Entry:
-    scanner, frame, uid = station.scanner, None, None
+    scanner, frame, uid = service.scanner, None, None
     with suppress(Exception):  # the scanner then meets the same fault, and makes it an `error`
         frame = read_frame(capture, scanner.options)
     if repeat is not None:
         digest = hashlib.sha256(f"{repeat}\0{tag}\0".encode())
         digest.update(capture.files[0].read_bytes())
         uid = digest.hexdigest()[:32]
-    entry = station.log.add(scanner.scan(frame or capture), tag, frame=frame, uid=uid, clock=clock)
+    entry = service.log.add(scanner.scan(frame or capture), tag, frame=frame, uid=uid, clock=clock)
     assert entry  # only files can be in the log already
-    station.session.count_upload(entry)
+    service.session.count_upload(entry)
     return entry
 
 
@@ -122,7 +122,7 @@ async def correct(request: Request) -> Response:
         leaves = max(len(scan.record["leaves"]), 1)
         if changes.get("diseased_leaves", 1) > leaves:
             raise HTTPException(400, f"the entry has only {count(leaves, 'leaf', 'leaves')}")
-        return calls.station_of(request).log.correct(scan.id or 0, changes) or scan
+        return calls.service_of(request).log.correct(scan.id or 0, changes) or scan
 
     return calls.answer((await run_in_threadpool(apply)).to_dict())
 

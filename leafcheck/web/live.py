@@ -12,7 +12,7 @@ from starlette.responses import Response
 from leafcheck.records.names import checked_tag
 from leafcheck.result import Result
 from leafcheck.web import calls
-from leafcheck.web.station import annotated_jpeg
+from leafcheck.web.service import annotated_jpeg
 from leafcheck_calibration import store
 
 
@@ -30,7 +30,7 @@ class LiveView:
 
     def look(self, request: Request) -> Response:
         """`seen` names the frame that the page has already."""
-        session = calls.station_of(request).session
+        session = calls.service_of(request).session
         with self._lock:
             if (result := session.showing) and result is not self._result:
                 self._result = result
@@ -54,19 +54,19 @@ class LiveView:
 
 
 def describe(request: Request) -> Response:
-    station = calls.station_of(request)
+    service = calls.service_of(request)
     with calls.chosen_history(request) as history:
         places = history.places
     return calls.answer(
         {
-            "source": station.session.source or None,
-            "camera": station.camera is not None,
-            "tag": station.session.tag,
+            "source": service.session.source or None,
+            "camera": service.camera is not None,
+            "tag": service.session.tag,
             "tags": sorted({place.tag for place in places}),
             "devices": sorted({place.device for place in places}),
-            "profile": station.scanner.profile and station.scanner.profile.name,
+            "profile": service.scanner.profile and service.scanner.profile.name,
             "profiles": store.names(),
-            "action": station.action,
+            "action": service.action,
             "largest_upload": calls.LARGEST_UPLOAD,
             "clock": time.time(),
         }
@@ -75,6 +75,6 @@ def describe(request: Request) -> Response:
 
 async def set_tag(request: Request) -> Response:
     """For what the source sees from now on."""
-    session = calls.station_of(request).session
+    session = calls.service_of(request).session
     session.tag = checked_tag((await calls.json_body(request, _Tag)).tag)
     return calls.answer({"tag": session.tag})

@@ -8,9 +8,10 @@ from msgspec import Meta, Struct
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response, StreamingResponse
 
-from leafcheck.display import report_csv, report_page
-from leafcheck.records.history import History
-from leafcheck.records.summary import Summary, summarise
+from leafcheck.display.report import page as report_page
+from leafcheck.display.report import table as report_csv
+from leafcheck.records.log.history import History
+from leafcheck.records.statistics.summary import Summary, summarise
 from leafcheck.web import calls
 
 
@@ -46,7 +47,7 @@ def table(request: Request) -> Response:
 
 def _summary(request: Request, history: History) -> Summary:
     action = calls.options(request, _Level).action
-    return summarise(history, calls.station_of(request).action if action is None else action)
+    return summarise(history, calls.service_of(request).action if action is None else action)
 
 
 def _attachment(suffix: str) -> dict[str, str]:

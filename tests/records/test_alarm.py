@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from leafcheck.records.alarm import Alarm
-from leafcheck.records.log import ScanLog
+from leafcheck.records.log.writing import ScanLog
 from logs import result
 from support import assert_refused, diseased_leaf, healthy_leaf, run, save, start, wait_for
 

@@ -13,16 +13,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fleet import MOSQUITTO, PICTURE, Mosquitto, payloads, subscriber, through_kills
-from leafcheck.display import report_csv, report_page
+from leafcheck.display.report import page as report_page
+from leafcheck.display.report import table as report_csv
 from leafcheck.display.watch_view import collected_line
 from leafcheck.errors import LeafcheckError
 from leafcheck.frames.frame import Position
-from leafcheck.records import messages
-from leafcheck.records.broker import Broker
-from leafcheck.records.history import History
-from leafcheck.records.log import ScanLog
-from leafcheck.records.scans import Scan, store
-from leafcheck.records.summary import summarise
+from leafcheck.records.log.history import History
+from leafcheck.records.log.scans import Scan, store
+from leafcheck.records.log.writing import ScanLog
+from leafcheck.records.mqtt import messages
+from leafcheck.records.mqtt.broker import Broker
+from leafcheck.records.statistics.summary import summarise
 from logs import jpeg, result, rows
 from served import serve
 from support import diseased_leaf, healthy_leaf, run, save, start, wait_for

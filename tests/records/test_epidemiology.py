@@ -3,7 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from leafcheck.records.epidemiology import Sample, area_under_curve, trend, wilson_interval
+from leafcheck.records.statistics.epidemiology import (
+    Sample,
+    area_under_curve,
+    trend,
+    wilson_interval,
+)
 
 
 def weekly(diseased, leaves):

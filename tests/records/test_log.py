@@ -18,17 +18,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from leafcheck.display import report_page
+from leafcheck.display.report import page as report_page
 from leafcheck.errors import LeafcheckError
 from leafcheck.frames.options import ReadOptions
 from leafcheck.frames.reading import frame_from_array
-from leafcheck.records import photos
-from leafcheck.records.counts import Counts
-from leafcheck.records.history import TOP, VIEWS, Cursor, History
-from leafcheck.records.log import ScanLog
+from leafcheck.records.log import photos
+from leafcheck.records.log.counts import Counts
+from leafcheck.records.log.history import TOP, VIEWS, Cursor, History
+from leafcheck.records.log.schema import TOTALS
+from leafcheck.records.log.writing import ScanLog
 from leafcheck.records.names import checked_tag
-from leafcheck.records.schema import TOTALS
-from leafcheck.records.summary import summarise
+from leafcheck.records.statistics.summary import summarise
 from leafcheck.records.times import when_taken
 from logs import DAY, STORED, days_ago, result, rows, version_1_log, write_log
 from support import PROGRAM, assert_refused, diseased_leaf, json_lines, run, start, wait_for
@@ -228,8 +228,8 @@ def test_ten_times_the_entries_take_under_three_times_the_steps(tmp_path, monkey
         "day": (0, lambda history: history.newest(2, "healthy", yesterday.toordinal())),
         "week": (midnight, lambda history: report_page.page(history, summarise(history, 10))),
     }
-    monkeypatch.setattr("leafcheck.display.report_charts._MOST_DOTS", 5)
-    monkeypatch.setattr("leafcheck.display.report_page._WORST", 2)
+    monkeypatch.setattr("leafcheck.display.report.charts._MOST_DOTS", 5)
+    monkeypatch.setattr("leafcheck.display.report.page._WORST", 2)
 
     def steps(log):
         counted = Counter()

@@ -10,9 +10,9 @@ import pytest
 
 from leafcheck.display.pictures import snapshot
 from leafcheck.frames.frame import Position
-from leafcheck.records.history import History
-from leafcheck.records.log import ScanLog
-from leafcheck.records.summary import summarise
+from leafcheck.records.log.history import History
+from leafcheck.records.log.writing import ScanLog
+from leafcheck.records.statistics.summary import summarise
 from logs import days_ago, jpeg, result, rows, write_log
 from support import (
     assert_refused,

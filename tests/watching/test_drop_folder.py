@@ -10,8 +10,8 @@ import pytest
 import tifffile
 
 from leafcheck.display.pictures import snapshot
-from leafcheck.records.history import History
-from leafcheck.records.log import ScanLog
+from leafcheck.records.log.history import History
+from leafcheck.records.log.writing import ScanLog
 from leafcheck.watching import inbox
 from leafcheck.watching.drop_folder import DropFolder
 from support import diseased_leaf, healthy_leaf, obey_permissions, rededge_files, save, start

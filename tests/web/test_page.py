@@ -16,8 +16,8 @@ import support
 from leafcheck import Scanner
 from leafcheck.frames.options import ReadOptions
 from leafcheck.frames.reading import frame_from_array
-from leafcheck.records.log import ScanLog
-from leafcheck.records.photos import clean_photo
+from leafcheck.records.log.photos import clean_photo
+from leafcheck.records.log.writing import ScanLog
 from logs import days_ago, jpeg, result, rows, write_log
 from served import serve
 from support import diseased_leaf, healthy_leaf, save, wait_for

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from leafcheck.choices import Verdict
 from leafcheck.display.wording import name_of
-from leafcheck.records.counts import Counts
-from leafcheck.records.epidemiology import Trend, wilson_interval
-from leafcheck.records.scans import Record
-from leafcheck.records.summary import Group, Summary
+from leafcheck.records.log.counts import Counts
+from leafcheck.records.log.scans import Record
+from leafcheck.records.statistics.epidemiology import Trend, wilson_interval
+from leafcheck.records.statistics.summary import Group, Summary
 from leafcheck.text import count, printable
 
 CHECK_BY_EYE = "check by eye"

@@ -17,9 +17,9 @@ from leafcheck.frames.captures import Capture, find_captures
 from leafcheck.frames.frame import Frame
 from leafcheck.frames.options import ReadOptions
 from leafcheck.frames.reading import read_frame
-from leafcheck.records import photos
-from leafcheck.records.database import explained, open_to_write
-from leafcheck.records.scans import Scan, find, store
+from leafcheck.records.log import photos
+from leafcheck.records.log.database import explained, open_to_write
+from leafcheck.records.log.scans import Scan, find, store
 from leafcheck.records.times import when_taken
 from leafcheck.result import Result
 from leafcheck.text import printable

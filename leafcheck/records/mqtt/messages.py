@@ -9,7 +9,7 @@ import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from leafcheck.choices import Verdict
-from leafcheck.records.scans import Scan
+from leafcheck.records.log.scans import Scan
 from leafcheck.text import printable
 
 LARGEST = 1_000_000  # bytes; a sheet of 200 leaves takes a tenth of it

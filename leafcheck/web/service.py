@@ -8,7 +8,7 @@ from leafcheck.display.overlay import annotated
 from leafcheck.display.pictures import encode
 from leafcheck.frames.cameras.settings import CameraSettings
 from leafcheck.frames.frame import Frame
-from leafcheck.records.log import ScanLog
+from leafcheck.records.log.writing import ScanLog
 from leafcheck.result import Result
 from leafcheck.watching.session import Session
 
@@ -16,7 +16,7 @@ _PICTURE_SIDE = 720  # pixels: a phone's width, at two to a point
 
 
 @dataclass
-class Station:
+class Service:
     scanner: Scanner  # a calibration replaces it
     log: ScanLog
     session: Session

@@ -3,9 +3,9 @@
 import sqlite3
 from collections.abc import Iterable
 
-from leafcheck.records.database import scratch
-from leafcheck.records.scans import Scan, find, insert, store
-from leafcheck.records.schema import bring_up_to_date
+from leafcheck.records.log.database import scratch
+from leafcheck.records.log.scans import Scan, find, insert, store
+from leafcheck.records.log.schema import bring_up_to_date
 
 
 def merged(logs: Iterable[sqlite3.Connection]) -> sqlite3.Connection:

@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable, Iterator
 
 from leafcheck.display.records import CsvTable
-from leafcheck.records.scans import Scan
+from leafcheck.records.log.scans import Scan
 from leafcheck.text import inert
 
 _LEADING = ("time", "tag")

@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from leafcheck.choices import Verdict
-from leafcheck.records.counts import Counts
-from leafcheck.records.database import explained, open_to_read
-from leafcheck.records.merging import merged
-from leafcheck.records.photos import CORRECTED_TO_HEALTHY
-from leafcheck.records.scans import JUDGED, Scan
-from leafcheck.records.schema import TOTALS
+from leafcheck.records.log.counts import Counts
+from leafcheck.records.log.database import explained, open_to_read
+from leafcheck.records.log.merging import merged
+from leafcheck.records.log.photos import CORRECTED_TO_HEALTHY
+from leafcheck.records.log.scans import JUDGED, Scan
+from leafcheck.records.log.schema import TOTALS
 
 LAST_DAY = 3_652_059  # 31 December 9999
 # What a list of entries can be narrowed to: verdicts, and a condition that has its own index.

@@ -6,13 +6,12 @@ from datetime import datetime
 from pathlib import Path
 from string import Template
 
-from leafcheck.display import report_charts
-from leafcheck.display import report_words as words
+from leafcheck.display.report import charts, words
 from leafcheck.display.svg import safe
-from leafcheck.records.epidemiology import Trend
-from leafcheck.records.history import History
-from leafcheck.records.scans import Scan
-from leafcheck.records.summary import Group, Summary
+from leafcheck.records.log.history import History
+from leafcheck.records.log.scans import Scan
+from leafcheck.records.statistics.epidemiology import Trend
+from leafcheck.records.statistics.summary import Group, Summary
 
 STYLE = Path(__file__).with_name("report.css")
 _WORST = 24
@@ -48,7 +47,7 @@ def _parts(history: History, summary: Summary) -> Iterator[str]:
         yield "</div>"
     if notes := "".join(f"<li>{safe(note)}</li>" for note in words.notes(summary)):
         yield f"<h2>Notes</h2><ul class=notes>{notes}</ul>"
-    if maps := report_charts.maps(history, summary):
+    if maps := charts.maps(history, summary):
         yield "<h2>Map</h2><div class=maps>"
         for at, one in reversed(list(enumerate(maps))):
             checked = " checked" if one is maps[-1] else ""
@@ -86,7 +85,7 @@ def _group(group: Group, kind: str, summary: Summary, *, shown: bool) -> str:
         f"{'<span class=flag>over action level</span>' * group.over_action}"
         f"<span class={group.trend.value}>{_ARROWS[group.trend]}{group.trend.value}</span></span>"
         f"<small>Now: {standing}</small></summary>"
-        f"{report_charts.progress_curve(group, summary)}<dl>"
+        f"{charts.progress_curve(group, summary)}<dl>"
         + "".join(
             f"<div><dt>{name}</dt><dd>{safe(fact)}</dd></div>" for name, fact in facts.items()
         )

@@ -7,9 +7,15 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any, NamedTuple
 
-from leafcheck.records.counts import Counts, total
-from leafcheck.records.epidemiology import Sample, Trend, area_under_curve, trend, wilson_interval
-from leafcheck.records.history import History, Place
+from leafcheck.records.log.counts import Counts, total
+from leafcheck.records.log.history import History, Place
+from leafcheck.records.statistics.epidemiology import (
+    Sample,
+    Trend,
+    area_under_curve,
+    trend,
+    wilson_interval,
+)
 
 _MOST_PERIODS = 36  # points that a chart on a phone can tell apart
 _STEPS = (1, 2, 3, 4, 7)  # days in a period; beyond these, whole weeks

@@ -9,12 +9,12 @@ from rich.table import Table
 from rich.text import Text
 
 from leafcheck.choices import Verdict
-from leafcheck.display import report_words as words
 from leafcheck.display.palette import VERDICT_COLOURS
+from leafcheck.display.report import words
 from leafcheck.display.tables import table
-from leafcheck.records.counts import Counts, total
-from leafcheck.records.epidemiology import Trend
-from leafcheck.records.summary import Group, Summary
+from leafcheck.records.log.counts import Counts, total
+from leafcheck.records.statistics.epidemiology import Trend
+from leafcheck.records.statistics.summary import Group, Summary
 
 _ALERT = f"bold {VERDICT_COLOURS[Verdict.DISEASED]}"
 _TRENDS = {Trend.RISING: _ALERT, Trend.FALLING: VERDICT_COLOURS[Verdict.HEALTHY]}

@@ -5,7 +5,7 @@ import json
 import sqlite3
 
 from leafcheck.choices import Verdict
-from leafcheck.records.scans import Scan, insert
+from leafcheck.records.log.scans import Scan, insert
 from leafcheck.records.times import when_taken
 
 APPLICATION = 0x4C454146  # "LEAF"

@@ -13,11 +13,11 @@ from typing import NamedTuple
 from paho.mqtt.client import MQTTMessage
 
 from leafcheck.errors import LeafcheckError
-from leafcheck.records import messages
-from leafcheck.records.broker import Broker, Connection
-from leafcheck.records.log import ScanLog, set_picture
+from leafcheck.records.log.scans import Scan, find, store
+from leafcheck.records.log.writing import ScanLog, set_picture
+from leafcheck.records.mqtt import messages
+from leafcheck.records.mqtt.broker import Broker, Connection
 from leafcheck.records.names import DEVICE_NAME
-from leafcheck.records.scans import Scan, find, store
 from leafcheck.text import printable
 
 _BATCH = 200  # messages in one transaction, and so for one sync of the disk

@@ -5,13 +5,13 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from leafcheck.choices import Verdict
-from leafcheck.display import report_words as words
 from leafcheck.display import svg
-from leafcheck.records.counts import Counts, total
-from leafcheck.records.epidemiology import wilson_interval
-from leafcheck.records.history import History
-from leafcheck.records.scans import JUDGED
-from leafcheck.records.summary import Group, Period, Summary
+from leafcheck.display.report import words
+from leafcheck.records.log.counts import Counts, total
+from leafcheck.records.log.history import History
+from leafcheck.records.log.scans import JUDGED
+from leafcheck.records.statistics.epidemiology import wilson_interval
+from leafcheck.records.statistics.summary import Group, Period, Summary
 
 _WIDTH = 340  # so that text is drawn at its own size on a phone
 _METRES_PER_DEGREE = 111_320

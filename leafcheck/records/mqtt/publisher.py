@@ -12,10 +12,10 @@ from dataclasses import replace
 from paho.mqtt.client import MQTTMessage
 
 from leafcheck.errors import LogError
-from leafcheck.records import messages
-from leafcheck.records.broker import Broker, Connection
-from leafcheck.records.log import Entry, ScanLog
-from leafcheck.records.scans import Scan
+from leafcheck.records.log.scans import Scan
+from leafcheck.records.log.writing import Entry, ScanLog
+from leafcheck.records.mqtt import messages
+from leafcheck.records.mqtt.broker import Broker, Connection
 from leafcheck.text import count
 
 # Old entries that await their receipt at once. Mosquitto queues 1,000 messages for a subscriber,

@@ -1,0 +1,1 @@
+"""The scan log: its tables, and how they are written and read."""

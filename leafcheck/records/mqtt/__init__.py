@@ -1,0 +1,1 @@
+"""Entries, corrections and notes between devices and a collector."""
