@@ -9,6 +9,7 @@ import subprocess
 import time
 from contextlib import ExitStack, closing, contextmanager, suppress
 
+from leafcheck.records.log.notes import Note
 from leafcheck.records.log.writing import ScanLog
 from logs import result, rows, write_log
 from support import PROGRAM, wait_for
@@ -16,9 +17,19 @@ from support import PROGRAM, wait_for
 MOSQUITTO = shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin")
 PICTURE = b"\xff\xd8\xff" + bytes(8000)  # as large as a real one
 ENTRIES = (
-    "SELECT uid, revision, tag, verdict, correction, record, length(jpeg), device "
+    "SELECT uid, revision, tag, verdict, correction, disputed, record, length(jpeg), device "
     "FROM scans LEFT JOIN pictures ON scan = id"
 )
+
+
+def listens(port):
+    with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+        return True
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
 
 
 class Restartable:
@@ -42,20 +53,15 @@ class Restartable:
 
 class Mosquitto(Restartable):
     def __init__(self, folder, settings="allow_anonymous true"):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
+        self.port = free_port()
         self.url, config = f"mqtt://127.0.0.1:{self.port}", folder / "mosquitto.conf"
         config.write_text(f"user {getpass.getuser()}\nlistener {self.port} 127.0.0.1\n{settings}\n")
         super().__init__(MOSQUITTO, "-c", config)
 
     def start(self):
         super().start()
-        wait_for(self._listens)
+        wait_for(lambda: listens(self.port))
         return self
-
-    def _listens(self):
-        with suppress(OSError), socket.create_connection(("127.0.0.1", self.port)):
-            return True
 
 
 @contextmanager
@@ -77,9 +83,16 @@ def subscriber(broker, topic):
         client.loop_stop()
 
 
+def caught_up(central, *logs):
+    unconfirmed = "SELECT (SELECT count(*) FROM scans WHERE NOT confirmed) + count(*) FROM notes"
+    unconfirmed += " WHERE NOT confirmed"
+    owed = "SELECT count(*) FROM copies WHERE owed"
+    return all(rows(log, unconfirmed) == [(0,)] for log in logs) and rows(central, owed) == [(0,)]
+
+
 def through_kills(folder, devices, each, kills, patience=60):
     """The devices' entries and the collector's, after `kills` each of a device, the broker and
-    the collector, with corrections and their undoing in between.
+    the collector, with corrections, their undoing and notes at both ends in between.
     """
     rng, central, empty = random.Random(0), folder / "central.sqlite", folder / "empty"
     empty.mkdir()
@@ -97,11 +110,13 @@ def through_kills(folder, devices, each, kills, patience=60):
         return sum(count for (count,) in rows(central, "SELECT count(*) FROM scans"))
 
     def correct_some():
-        for path in logs.values():
+        for path in (*logs.values(), central):
             with closing(ScanLog(path)) as log:
-                for _ in range(10):
-                    changes = rng.choice([{"verdict": "healthy"}, {"verdict": None}, {"tag": "x"}])
-                    log.correct(rng.randint(1, min(each, 50)), changes)
+                for _ in range(15):
+                    verdict = {"verdict": rng.choice(["healthy", "diseased", None])}
+                    changes = rng.choice([verdict, verdict, {"tag": rng.choice("xy")}])
+                    log.correct(rng.randint(1, min(each, 20)), changes)
+                log.note(Note.of(f"spray {rng.random()}", "bench1", time.time()))
 
     with ExitStack() as stack:
         broker = stack.enter_context(closing(Mosquitto(folder)))
@@ -119,8 +134,11 @@ def through_kills(folder, devices, each, kills, patience=60):
             (rng.choice(boards), broker, collector)[turn % 3].restart()
             correct_some()
             time.sleep(rng.uniform(0, 0.05))
-        unconfirmed = "SELECT count(*) FROM scans WHERE NOT confirmed"
-        wait_for(lambda: all(rows(log, unconfirmed) == [(0,)] for log in logs.values()), patience)
+        wait_for(lambda: all(caught_up(central, *logs.values()) for _ in range(2)), patience)
+    notes = {
+        tuple(rows(log, "SELECT uid FROM notes ORDER BY 1")) for log in (central, *logs.values())
+    }
+    assert [len(own) for own in notes] == [3 * kills * (devices + 1)]
     sent = sorted(row for log in logs.values() for row in rows(log, ENTRIES))
     return sent, sorted(rows(central, ENTRIES)), moments
 

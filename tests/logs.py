@@ -1,6 +1,8 @@
 """Scan logs and dated photos for the tests."""
 
+import functools
 import io
+import itertools
 import json
 import random
 import shutil
@@ -19,6 +21,7 @@ from leafcheck.result import Leaf, Result
 
 STORED = Path(__file__).with_name("stored")
 DAY = 86400
+_SHOTS = itertools.count(1)
 
 
 def days_ago(days, hour=12):
@@ -34,6 +37,24 @@ def jpeg(pixels, captured=None):
         exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = stamp
     Image.fromarray(pixels).save(buffer, "JPEG", quality=92, exif=exif)
     return buffer.getvalue()
+
+
+def shot(pixels, number):
+    """Another photo of the same leaf: its corner spells `number` in faint blocks."""
+    marked = pixels.copy()
+    for bit in range(16):
+        marked[:8, 8 * bit : 8 * bit + 8] ^= 8 * (number >> bit & 1)
+    return marked
+
+
+def another(leaf, captured=None):
+    """A JPEG of `leaf()` that no log has yet."""
+    return jpeg(shot(_rendered(leaf), next(_SHOTS)), captured)
+
+
+@functools.cache
+def _rendered(leaf):
+    return leaf()
 
 
 def result(

@@ -26,6 +26,7 @@ def collect(
     """Gather the entries of every device that runs with --mqtt into one log."""
     from leafcheck.cli.keys import stop_on_signals
     from leafcheck.display.watch_view import collected_line
+    from leafcheck.records.log.notes import Note
     from leafcheck.records.log.writing import ScanLog
     from leafcheck.records.mqtt import collector
     from leafcheck.records.mqtt.broker import Broker
@@ -38,6 +39,10 @@ def collect(
             if isinstance(outcome, collector.SetAside):
                 malformed += 1
                 common.complain(f"set aside a message on {outcome.topic}: {outcome.reason}")
+                continue
+            if isinstance(outcome, Note):
+                done = "removed the note" if outcome.removed else "noted"
+                common.complain(f"{outcome.device} {done} on {outcome.tag}: {outcome.text}")
                 continue
             entries += 1
             if as_json:

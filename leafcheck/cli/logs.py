@@ -15,6 +15,7 @@ from leafcheck.text import count
 if TYPE_CHECKING:
     from leafcheck.frames.captures import Capture
     from leafcheck.frames.options import ReadOptions
+    from leafcheck.records.log.writing import Calibrated
     from leafcheck.result import Result
     from leafcheck.watching.finished_folder import Importer
 
@@ -98,7 +99,11 @@ class _Unlogged:
 
 @contextmanager
 def importing(
-    logs: Sequence[Path] | None, tag: str | None, paths: Sequence[str], options: "ReadOptions"
+    logs: Sequence[Path] | None,
+    tag: str | None,
+    paths: Sequence[str],
+    options: "ReadOptions",
+    profile: "Calibrated | None" = None,
 ) -> Iterator["Importer | _Unlogged"]:
     """What `scan` logs through, where it was given a log or a tag."""
     if not logs and tag is None:
@@ -110,7 +115,7 @@ def importing(
     from leafcheck.watching.finished_folder import Importer
 
     tag = checked_tag(tag)
-    with closing(ScanLog(one_log(logs), snapshot, options=options)) as log:
+    with closing(ScanLog(one_log(logs), snapshot, options=options, profile=profile)) as log:
         importer = Importer(log, tag, paths)
         try:
             yield importer

@@ -21,6 +21,9 @@ def report(
         str | None,
         typer.Option(metavar="WHEN", help="Photos taken since: 12h, 7d, today or 2027-05-31."),
     ] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="WHEN", help="Photos taken up to and on: 2027-06-30.")
+    ] = None,
     tag: Annotated[str | None, typer.Option(help="Only this tag, and those under it.")] = None,
     device_name: Annotated[
         str | None, typer.Option(metavar="NAME", help="Only this device's entries.")
@@ -44,28 +47,29 @@ def report(
     from leafcheck.display.report import page as report_page
     from leafcheck.display.report import table as report_csv
     from leafcheck.display.report import terminal as report_view
+    from leafcheck.display.report.summary_json import summary_object
     from leafcheck.records.log.database import default_log
     from leafcheck.records.log.history import History
     from leafcheck.records.names import checked_device, checked_tag
     from leafcheck.records.statistics.summary import summarise
-    from leafcheck.records.times import parse_since
+    from leafcheck.records.times import parse_period
     from leafcheck.storage import write_atomically
 
     paths, console = log or [default_log()], common.make_console()
-    action, start = logs.checked_action(action), parse_since(since) if since else 0
+    action, (start, end) = logs.checked_action(action), parse_period(since, until)
     device = device_name and checked_device(device_name)
-    with closing(History(paths, start, checked_tag(tag), device)) as history:
+    with closing(History(paths, start, checked_tag(tag), device, end)) as history:
         if summary_json:
-            print(json.dumps(summarise(history, action).to_dict()))
+            print(json.dumps(summary_object(summarise(history, action))))
         elif as_json:
             sys.stdout.writelines(f"{json.dumps(scan.to_dict())}\n" for scan in history.scans())
         elif as_csv:
-            sys.stdout.writelines(report_csv.chunks(history.scans()))
+            sys.stdout.buffer.writelines(report_csv.chunks(history))
         elif out := html or geojson:
             if out.exists() and any(map(out.samefile, paths)):
                 raise LeafcheckError(f"{out} is the scan log itself; name another file")
             text = (
-                report_page.page(history, summarise(history, action))
+                report_page.page(summarise(history, action))
                 if html
                 else records.geojson(scan.to_dict() for scan in history.scans(located=True))
             )

@@ -49,7 +49,8 @@ def serve(
     from leafcheck.cli import watching
     from leafcheck.frames.cameras.settings import CameraSettings
     from leafcheck.web import access, app, server
-    from leafcheck.web.service import Service, annotated_jpeg
+    from leafcheck.web.pictures import annotated_jpeg
+    from leafcheck.web.service import Service
 
     watched = None if source is None else watching.Watched.of(source)
     notifications, action = (

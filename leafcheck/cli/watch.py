@@ -62,7 +62,10 @@ def watch(
         else:
             watching.print_entries(session, as_json)
             common.complain(f"watching {session.source}, logging to {scans.path}")
-        watched.follow(session, scans, lambda: scanner, settings)
+        try:
+            watched.follow(session, scans, lambda: scanner, settings)
+        finally:
+            notifications.wait_for_alarms(session)
     watching.say_goodbye(session)
 
 

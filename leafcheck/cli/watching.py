@@ -20,6 +20,7 @@ from leafcheck.frames.cameras.settings import CameraSettings
 from leafcheck.frames.cameras.sources import Source, camera_source
 from leafcheck.frames.frame import Frame
 from leafcheck.records.alarm import Alarm, check_command
+from leafcheck.records.identity import source_uid
 from leafcheck.records.log.writing import Entry, Painter, ScanLog
 from leafcheck.records.names import checked_device, checked_tag
 from leafcheck.result import Result
@@ -31,7 +32,8 @@ class Notifications:
     """Where entries go besides the log. Mistakes in the options show before anything starts."""
 
     def __init__(self, mqtt: str | None, device: str | None, on_diseased: str | None) -> None:
-        self._command, self._broker = on_diseased, None
+        self.command, self._broker = on_diseased, None
+        self._alarm: Alarm | None = None
         if mqtt:
             from leafcheck.records.mqtt.broker import Broker
 
@@ -44,15 +46,19 @@ class Notifications:
     @contextmanager
     def attached(self, session: Session, log: ScanLog) -> Iterator[None]:
         with ExitStack() as stack:
-            if self._command:
-                alarm = stack.enter_context(closing(Alarm(self._command, session.notify)))
-                session.listeners.append(alarm.hear)
+            if self.command:
+                self._alarm = stack.enter_context(closing(Alarm(self.command, log, session.notify)))
+                session.listeners.append(self._alarm.hear)
             if self._broker and self.device:
                 from leafcheck.records.mqtt.publisher import Publisher
 
                 publisher = Publisher(log, self._broker, self.device, session.notify)
                 session.listeners.append(stack.enter_context(closing(publisher)).announce)
             yield
+
+    def wait_for_alarms(self, session: Session) -> None:
+        if self._alarm:
+            self._alarm.finish(session.stop)
 
 
 @dataclass(frozen=True)
@@ -86,7 +92,7 @@ class Watched:
             frames = live_frames(
                 self.camera, settings, scanner().options, session.stop, session.report_trouble
             )
-            session.watch_camera(frames, scan, log)
+            session.watch_camera(frames, scan, log, source_uid(self.camera))
         else:
             folder = DropFolder(
                 self.name,
@@ -95,8 +101,7 @@ class Watched:
                 on_notice=session.notify,
             )
             session.watch_folder(folder)
-            if folder.passed_over:
-                session.closing_words.append(folder.passed_over.summary)
+            session.closing_words += folder.remarks
 
 
 @contextmanager
@@ -114,6 +119,8 @@ def open_log(
         annotate=annotate,
         device=notifications.device,
         options=scanner.options,
+        profile=scanner.profile,
+        alarms=bool(notifications.command),
     )
     with closing(log), stop_on_signals(session.stop):
         yield log

@@ -84,6 +84,15 @@ class Chart:
         across, down = self._at(x, y)
         self._marks.append(_dot(across, down, colour, square, tip))
 
+    def event(self, x: float, tip: str) -> None:
+        """A line from top to bottom, under a triangle."""
+        self.line([(x, self._y[0]), (x, self._y[1])], SERIES[2], width=1.5)
+        across, top = self._at(x, self._y[1])
+        self._marks.append(
+            f'<path class="event" d="M{across - 6} {top - 8}h12l-6 10z" fill="{SERIES[2]}">'
+            f"<title>{safe(tip)}</title></path>"
+        )
+
     def key(
         self, label: str, colour: str, *, dashed: bool = False, square: bool | None = None
     ) -> None:

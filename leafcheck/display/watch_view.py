@@ -11,7 +11,8 @@ from leafcheck.display.frame_view import FrameView
 from leafcheck.display.palette import VERDICT_COLOURS
 from leafcheck.display.report.words import remarks
 from leafcheck.display.wording import name_of, row, shortened, tally
-from leafcheck.records.log.scans import Record, Scan
+from leafcheck.records.log.corrections import Record
+from leafcheck.records.log.scans import Scan
 from leafcheck.records.log.writing import Entry
 from leafcheck.text import printable
 from leafcheck.watching.session import Session

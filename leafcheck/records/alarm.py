@@ -1,6 +1,5 @@
 """`--on-diseased`: run the user's command for each diseased entry, away from the scanning."""
 
-import json
 import os
 import queue
 import re
@@ -9,17 +8,15 @@ import signal
 import subprocess
 import tempfile
 import threading
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
 from leafcheck.choices import Verdict
-from leafcheck.errors import LeafcheckError
-from leafcheck.records.log.writing import Entry
+from leafcheck.errors import LeafcheckError, LogError
+from leafcheck.records.log.writing import Entry, ScanLog
 from leafcheck.text import count
 
 PATIENCE_SECONDS = 30.0  # long enough to send a message over a slow link
-MOST_WAITING = 10_000  # entries, at about a kilobyte each
 _PARTING_SECONDS = 5.0
 
 
@@ -41,30 +38,40 @@ def check_command(command: str) -> None:
 
 
 class Alarm:
-    """Commands run one at a time, in order. The entry reaches them on standard input alone."""
+    """Commands run one at a time, in order. The entry reaches them on standard input alone.
+
+    It waits in the log until its command has ended, so one that was cut off runs at the next start.
+    """
 
     def __init__(
-        self, command: str, notify: Callable[[str], None], patience: float = PATIENCE_SECONDS
+        self,
+        command: str,
+        log: ScanLog,
+        notify: Callable[[str], None],
+        patience: float = PATIENCE_SECONDS,
     ) -> None:
-        self._command, self._notify, self._patience = command, notify, patience
-        self._waiting: queue.SimpleQueue[str | None] = queue.SimpleQueue()
-        self._raised: deque[int] = deque(maxlen=1000)  # ids, since an entry can be replaced
+        self._command, self._log, self._notify, self._patience = command, log, notify, patience
+        self._waiting: queue.SimpleQueue[int | None] = queue.SimpleQueue()
         self._running: subprocess.Popen[bytes] | None = None
         self._lock = threading.Lock()
         self._closed = False
-        self._asked = self._succeeded = 0
+        self._ran = self._failed = 0
+        if left := self._left():
+            notify(f"--on-diseased is still due for {count(len(left), 'entry', 'entries')}")
+        for number in left:
+            self._waiting.put(number)
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()
 
     def hear(self, entry: Entry) -> None:
-        if entry.result.verdict != Verdict.DISEASED or entry.id in self._raised:
-            return
-        self._raised.append(entry.id)
-        self._asked += 1
-        if self._waiting.qsize() < MOST_WAITING:
-            self._waiting.put(json.dumps(entry.to_dict()) + "\n")
-        else:
-            self._notify(f"--on-diseased is too far behind, and was not run for entry {entry.id}")
+        if entry.result.verdict == Verdict.DISEASED:
+            self._waiting.put(entry.id)
+
+    def finish(self, stop: threading.Event) -> None:
+        """Wait for all of them, unless told to `stop`. No entry is heard afterwards."""
+        self._waiting.put(None)
+        while self._thread.is_alive() and not stop.is_set():
+            self._thread.join(0.1)
 
     def close(self) -> None:
         self._waiting.put(None)
@@ -73,21 +80,36 @@ class Alarm:
             self._closed = True
             self._kill()
         self._thread.join()
-        if missed := self._asked - self._succeeded:
-            self._notify(
-                f"--on-diseased failed or did not finish for {missed:,} of "
-                f"{count(self._asked, 'entry', 'entries')}"
-            )
+        if self._failed:
+            ran = count(self._ran, "entry", "entries")
+            self._notify(f"--on-diseased failed for {self._failed:,} of {ran}")
+        if left := self._left():
+            due = count(len(left), "entry", "entries")
+            self._notify(f"--on-diseased is still due for {due}, and runs at the next start")
+
+    def _left(self) -> list[int]:
+        query = "SELECT scan FROM alarms WHERE entry IS NOT NULL ORDER BY scan"
+        return [number for (number,) in self._log.execute(query)]
 
     def _work(self) -> None:
-        while (line := self._waiting.get()) and not self._closed:
+        while (number := self._waiting.get()) and not self._closed:
             try:
-                failure = self._run(line)
+                self._sound(number)
+            except LogError as error:
+                self._notify(str(error))
+
+    def _sound(self, number: int) -> None:
+        query = "SELECT entry FROM alarms WHERE scan = ? AND entry IS NOT NULL"
+        for (line,) in self._log.execute(query, number):
+            try:
+                failure = self._run(f"{line}\n")
             except OSError as error:
                 failure = f"could not start: {error.strerror}"
-            if failure is None:
-                self._succeeded += 1
-            elif not self._closed:
+            if failure and self._closed:
+                return
+            self._log.execute("UPDATE alarms SET entry = NULL WHERE scan = ?", number)
+            self._ran, self._failed = self._ran + 1, self._failed + bool(failure)
+            if failure:
                 self._notify(f"--on-diseased {failure}")
 
     def _run(self, line: str) -> str | None:

@@ -27,3 +27,8 @@ def checked_device(name: str) -> str:
             "spaces, dots, - and _"
         )
     return name
+
+
+def is_within(tag: str, house: str) -> bool:
+    """house2/bench4 is within house2, and within itself."""
+    return f"{tag}/".startswith(f"{house.removesuffix('/')}/")

@@ -1,13 +1,13 @@
 """A file that has turned up in a drop folder and is not yet in the log."""
 
-import hashlib
 import os
 import signal
 import sys
 import time
 from dataclasses import dataclass, field
-from functools import partial
+from pathlib import Path
 
+from leafcheck.records.identity import file_digest
 from leafcheck.records.log.writing import FileRecord, ScanLog
 from leafcheck.watching.polling import signature
 
@@ -23,12 +23,13 @@ class Arrival:
     changed: float = field(default_factory=time.monotonic)
     digest: str | None = None
     settled: bool = False  # as of the last `refresh`
+    retried: bool = False  # the log has it here, with an entry that is unfinished
 
     @classmethod
     def of(cls, path: str, log: ScanLog) -> "Arrival | None":
-        """None for a file that is gone, or that the log has just as it is."""
+        """None for a file that is gone, or that the log has just as it is. Errors get a new try."""
         current, earlier = signature(path), log.file(path)
-        if current is None or (earlier and earlier.signature == current):
+        if current is None or (earlier and earlier.signature == current and not earlier.unfinished):
             return None
         arrival = cls(path, current, earlier)
         # A file that was already lying there need not be waited for.
@@ -55,16 +56,16 @@ class Arrival:
 
     @property
     def record(self) -> FileRecord:
-        self.digest = self.digest or _digest(self.path) or self.signature
+        self.digest = self.digest or file_digest(Path(self.path)) or self.signature
         return FileRecord(self.path, self.signature, self.digest)
 
-    def logged_as(self, log: ScanLog) -> FileRecord | None:
-        """The log's record of these very bytes: the file was touched, remounted or renamed."""
-        record = self.record
-        if self.earlier and self.earlier.digest == record.digest:
-            return self.earlier
-        twins = log.files_holding(record.digest, self.signature.rpartition(":")[0] + ":")
-        return next((twin for twin in twins if not os.path.exists(twin.path)), None)
+    def is_unchanged(self) -> bool:
+        """Whether the log has these very bytes here: the file was only touched or remounted."""
+        if not (self.earlier and self.earlier.digest == self.record.digest):
+            return False
+        if self.earlier.unfinished:
+            self.earlier, self.retried = None, True  # its name is not being used again
+        return not self.retried
 
     def being_written(self) -> bool:
         """Whether a local program has the file open for writing: Linux then refuses a read lease.
@@ -96,16 +97,3 @@ def _is_local(path: str) -> bool:
     with open("/proc/self/mountinfo", errors="replace") as mounts:
         kinds = [line.partition(" - ")[2] for line in mounts if line.split()[2] == wanted]
     return not any(kind.startswith(("nfs", "cifs", "smb")) for kind in kinds)
-
-
-def _digest(path: str) -> str | None:
-    digest = hashlib.sha1(usedforsecurity=False)
-    try:
-        if not os.path.isfile(path):
-            return None
-        with open(path, "rb") as file:
-            for chunk in iter(partial(file.read, 1 << 20), b""):
-                digest.update(chunk)
-    except OSError:
-        return None
-    return digest.hexdigest()

@@ -11,8 +11,10 @@ from dataclasses import replace
 from leafcheck.errors import LeafcheckError
 from leafcheck.frames.captures import Capture
 from leafcheck.frames.passing import PassedOver
+from leafcheck.records.identity import uid_of
 from leafcheck.records.log.writing import Entry, ScanLog
 from leafcheck.result import Result
+from leafcheck.text import count
 from leafcheck.watching.inbox import Inbox
 from leafcheck.watching.jobs import Job, Stage
 
@@ -28,7 +30,7 @@ def check_folder(root: str) -> None:
 
 
 class DropFolder:
-    """`on_notice` hears, now and then, how many files have been passed over and why."""
+    """`on_notice` hears, now and then, how many files were passed over or known already."""
 
     def __init__(
         self,
@@ -40,8 +42,9 @@ class DropFolder:
     ) -> None:
         self._given, self._log, self._scan, self._patience = root, log, scan, patience
         self._inbox = Inbox(root, log, patience)
-        self._jobs: dict[str, Job] = {}  # by identity
-        self._on_notice, self._next_notice, self._noticed = on_notice, 0.0, 0
+        self._jobs: dict[str, Job] = {}  # by slot
+        self._on_notice, self._next_notice, self._noticed = on_notice, 0.0, (0, 0)
+        self._copies = 0
 
     @property
     def reachable(self) -> bool:
@@ -64,14 +67,20 @@ class DropFolder:
             del files[path]
         return files
 
+    @property
+    def remarks(self) -> list[str]:
+        """On the files that gave no new entry."""
+        copies = f"{count(self._copies, 'frame')} in the log already, and not counted again"
+        return [text for text in (self.passed_over.summary, self._copies and copies) if text]
+
     def step(self, tag: Callable[[], str | None]) -> Iterator[Entry]:
         """Look once, and judge a batch of what is ready. With no tag, the subfolder is one."""
         earlier, self._jobs = self._jobs, {}
         for delivery in self._inbox.deliveries():
-            job = earlier.get(delivery.identity) or Job(delivery, self._patience)
+            job = earlier.get(delivery.slot) or Job(delivery, self._patience)
             job.update(delivery)
-            self._jobs[delivery.identity] = job
-        ready = [job for job in self._jobs.values() if job.stage == Stage.READY]
+            self._jobs[delivery.slot] = job
+        ready = [job for job in list(self._jobs.values()) if self._needs_scan(job)]
         for job, result in zip(ready, self._scan(map(self._as_given, ready)), strict=True):
             job.judged(result)
             if job.stage == Stage.DONE:
@@ -81,33 +90,47 @@ class DropFolder:
                 yield from self._report(job, job.result, tag())
         self._notice()
 
+    def _needs_scan(self, job: Job) -> bool:
+        if job.stage != Stage.READY or not job.is_intact():
+            return False
+        if not (job.uid and self._log.has_judged(job.uid, job.delivery.files, job.delivery.slot)):
+            return True
+        self._close(job, whole=True, known=True)
+        return False
+
     def _finish(self, job: Job, result: Result, tag: str | None) -> Iterator[Entry]:
         delivery = job.delivery
         entry = self._log.add(
             result,
             tag or self._subfolder(job),
-            files=[arrival.record for arrival in delivery.arrivals],
-            identity=delivery.identity,
-            replacing=delivery.replacing,
+            uid=job.uid or uid_of(delivery.slot, result.reason),
+            files=delivery.files,
+            slot=delivery.slot,
+            amending=delivery.amending,
         )
-        self._inbox.logged(delivery, whole=bool(result.bands))
-        del self._jobs[delivery.identity]
-        if entry:
+        self._close(job, whole=bool(result.bands), known=entry.known)
+        if not entry.known:
             yield entry
 
+    def _close(self, job: Job, *, whole: bool, known: bool) -> None:
+        self._copies += known and not all(own.retried for own in job.delivery.arrivals)
+        self._inbox.logged(job.delivery, whole=whole)
+        del self._jobs[job.delivery.slot]
+
     def _report(self, job: Job, error: Result, tag: str | None) -> Iterator[Entry]:
-        tag = tag or self._subfolder(job)
-        if entry := self._log.add(error, tag, identity=job.delivery.identity):
+        slot, tag = job.delivery.slot, tag or self._subfolder(job)
+        entry = self._log.add(error, tag, uid=uid_of(slot, *job.delivery.signatures), slot=slot)
+        if not entry.known:
             yield entry
 
     def _notice(self) -> None:
         arriving = self.backlog or any(job.stage == Stage.ARRIVING for job in self._jobs.values())
-        changed = len(self._inbox.passed_over) != self._noticed
+        changed = (len(self._inbox.passed_over), self._copies) != self._noticed
         if changed and not arriving and time.monotonic() >= self._next_notice:
-            if summary := self.passed_over.summary:
-                self._on_notice(summary)
+            if remarks := self.remarks:
+                self._on_notice("; ".join(remarks))
                 self._next_notice = time.monotonic() + _NOTICE_SECONDS
-            self._noticed = len(self._inbox.passed_over)
+            self._noticed = len(self._inbox.passed_over), self._copies
 
     def _as_given(self, job: Job) -> Capture:
         """The capture under the folder's name as the user typed it."""

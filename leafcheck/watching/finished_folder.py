@@ -1,12 +1,14 @@
 """`scan --log`: put finished files in the log, once however often they are scanned."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import tee
 
-from leafcheck.choices import Verdict
+from leafcheck.frames.cameras.sources import camera_source
 from leafcheck.frames.captures import Capture
-from leafcheck.records.log.writing import FileRecord, ScanLog
+from leafcheck.records.identity import capture_uid, source_uid, uid_of
+from leafcheck.records.log.writing import Entry, FileRecord, ScanLog, overturns
 from leafcheck.result import Result
 from leafcheck.watching.arrivals import Arrival
 from leafcheck.watching.polling import signature
@@ -29,9 +31,12 @@ class Importer:
             yield result
 
     def frames(self, results: Iterable[Result]) -> Iterator[Result]:
-        """A camera's, which are always new."""
-        for result in results:
-            self.added += bool(self._log.add(result, self._tag))
+        """The leaves of one video, or a camera's frame."""
+        seen = None
+        for number, result in enumerate(results, 1):
+            seen = seen or source_uid(camera_source(re.sub(r"#t=[\d.]+$", "", result.source)))
+            uid = uid_of(seen, number if result.leaves else result.verdict.value)
+            self._count(self._log.add(result, self._tag, uid=uid, replaces=overturns))
             yield result
 
     def _add(self, capture: Capture, result: Result) -> None:
@@ -39,45 +44,27 @@ class Importer:
         if not files:  # a mistyped path is an error on the screen, and no frame
             return
         folder = os.path.dirname(files[0].path)
-        identity = files[0].path if capture.key is None else f"{folder}//{capture.key}"
-        earlier = [self._logged_as(file) for file in files]
-        replacing = next((one.scan for one in earlier if one and one.scan), None)
-        if all(earlier) and not (result.verdict != Verdict.ERROR and self._failed(replacing)):
-            self.known += 1
+        slot = files[-1].path if capture.key is None else f"{folder}//{capture.key}"
+        tag = self._tag or self._subfolder(capture)
+        if result.incomplete:
+            uid = uid_of(slot, *(file.signature for file in files))
+            self._count(self._log.add(result, tag, uid=uid, slot=slot))
             return
-        if any(
-            not own and self._log.file(file.path) for file, own in zip(files, earlier, strict=True)
-        ):
-            replacing = None  # the names are being used again
-        elif all(earlier):
-            for file in files:
-                self._log.forget(file.path)
+        earlier = [(known, file) for file in files if (known := self._log.file(file.path))]
+        reused = any(known.digest != file.digest for known, file in earlier)
         entry = self._log.add(
             result,
-            self._tag or self._subfolder(capture),
-            files=() if result.incomplete else files,
-            identity=identity,
-            replacing=replacing,
+            tag,
+            uid=capture_uid(capture) or uid_of(slot, result.reason),
+            files=files,
+            slot=slot,
+            amending=earlier[0][0].scan if earlier and not reused else None,
         )
-        self.added += bool(entry)
-        self.known += not entry
+        self._count(entry)
 
-    def _logged_as(self, file: FileRecord) -> FileRecord | None:
-        """The record of the same bytes: at this path, or at one that they have moved from."""
-        known = self._log.file(file.path)
-        if known and known.digest == file.digest:
-            return known
-        twins = self._log.files_holding(file.digest, "")
-        moved = next((twin for twin in twins if not os.path.exists(twin.path)), None)
-        if moved:
-            self._log.remember(file._replace(scan=moved.scan))
-            self._log.forget(moved.path)
-        return moved
-
-    def _failed(self, scan: int | None) -> bool:
-        return bool(
-            self._log.execute("SELECT 1 FROM scans WHERE id = ? AND verdict = 'error'", scan)
-        )
+    def _count(self, entry: Entry) -> None:
+        self.added += not entry.known
+        self.known += entry.known
 
     def _subfolder(self, capture: Capture) -> str | None:
         folder = os.path.abspath(capture.files[0].parent)

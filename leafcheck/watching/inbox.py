@@ -37,9 +37,15 @@ class Delivery:
     capture: Capture
     folder: str
     arrivals: tuple[Arrival, ...]  # those of its files that the log lacks
-    identity: str  # stays the same as more of it arrives
-    replacing: int | None = None  # an entry made before more of it arrived
+    slot: str  # its place, which stays the same as more of it arrives
+    amending: int | None = None  # an entry made before more of it arrived
     grace: float = 0  # seconds without a change after which no more files are expected
+
+    @property
+    def files(self) -> list[FileRecord]:
+        """Of the arrivals that are judged: a companion is not."""
+        judged = set(map(str, self.capture.files))
+        return [own.record for own in self.arrivals if own.path in judged or not judged]
 
     @property
     def signatures(self) -> tuple[str, ...]:
@@ -77,6 +83,8 @@ class Inbox:
         capture = delivery.capture
         for arrival in delivery.arrivals:
             self._waiting.get(delivery.folder, {}).pop(arrival.name, None)
+            if Path(arrival.path) in capture.companions:
+                self._log.remember(arrival.record)
         for file in capture.files:  # a cube's data, which meant nothing before its header came
             self.passed_over.pop(str(file), None)
         if capture.key is not None and whole:
@@ -143,14 +151,14 @@ class Inbox:
             del self._waiting[folder][name]
 
     def _is_known(self, arrival: Arrival) -> bool:
-        """Whether the log has these very bytes; if so, it learns where they are now."""
-        twin = arrival.settled and arrival.digest is None and arrival.logged_as(self._log)
-        if twin:
-            self._log.remember(arrival.record._replace(scan=twin.scan))
+        """Whether the log has it already; if so, it learns the file's new signature."""
+        known = arrival.settled and arrival.digest is None and arrival.is_unchanged()
+        if known and arrival.earlier:
+            self._log.remember(arrival.record._replace(scan=arrival.earlier.scan))
             self._rewritten[arrival.path] = time.monotonic()
             if len(self._rewritten) > _MOST_REWRITTEN:
                 self._rewritten.popitem(last=False)
-        return bool(twin)
+        return known
 
     def _related(self, folder: str, names: Collection[str]) -> list[str]:
         """The files in `folder` that may share a capture with one of `names`."""
@@ -178,16 +186,16 @@ class Inbox:
             return Delivery(capture, folder, fresh, str(capture.files[-1]), grace=grace)
         earlier = {*map(str, (*capture.files, *capture.companions))} - {one.path for one in fresh}
         judged = [record for path in sorted(earlier) if (record := self._log.file(path))]
-        replacing = next((record.scan for record in judged if record.scan), None)
+        amending = next((record.scan for record in judged if record.scan), None)
         if any(arrival.earlier for arrival in fresh):  # the names are being used again
-            capture, replacing = self._without_old_bands(capture, judged), None
+            capture, amending = self._without_old_bands(capture, judged), None
         grace, usual = 0.0, self._usual_parts.get(folder)
         if not _camera_named(capture):
             if usual is None:
                 grace = _FIRST_CAPTURE_SECONDS
             elif _parts(capture) < usual:
                 capture = replace(capture, lacking=tuple(sorted(usual - _parts(capture))))
-        return Delivery(capture, folder, fresh, f"{folder}//{capture.key}", replacing, grace)
+        return Delivery(capture, folder, fresh, f"{folder}//{capture.key}", amending, grace)
 
     def _without_old_bands(self, capture: Capture, judged: list[FileRecord]) -> Capture:
         """A band that was just written again with the same bytes is not old."""

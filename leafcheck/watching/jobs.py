@@ -12,6 +12,7 @@ import time
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from leafcheck.records.identity import capture_uid
 from leafcheck.result import Result
 from leafcheck.watching.inbox import Delivery
 
@@ -30,6 +31,7 @@ class Job:
     patience: float  # seconds
     stage: Stage = Stage.ARRIVING
     result: Result | None = None  # of the last attempt
+    uid: str | None = None  # of what the files showed at that attempt
     _judged: tuple[str, ...] = ()  # the files' signatures at that attempt
 
     def update(self, delivery: Delivery) -> None:
@@ -41,15 +43,20 @@ class Job:
             self.stage, self._judged = Stage.READY, delivery.signatures
             for arrival in delivery.arrivals:
                 _ = arrival.record  # takes the digest of what is about to be judged
+            self.uid = capture_uid(delivery.capture)
 
     def judged(self, result: Result) -> None:
         """A result counts only if the files stayed as they were while they were read."""
+        if self.is_intact():
+            self.result = result
+            self.stage = Stage.INCOMPLETE if result.incomplete else Stage.DONE
+
+    def is_intact(self) -> bool:
+        """If its files have changed since it was ready, it starts again."""
         present = all(arrival.refresh() for arrival in self.delivery.arrivals)
         if not present or self.delivery.signatures != self._judged:
             self.stage = Stage.ARRIVING
-            return
-        self.result = result
-        self.stage = Stage.INCOMPLETE if result.incomplete else Stage.DONE
+        return self.stage != Stage.ARRIVING
 
     def gives_up(self) -> bool:
         """True once, when an incomplete capture has been waited for long enough."""

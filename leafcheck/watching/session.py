@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from leafcheck.choices import Verdict
 from leafcheck.errors import FrameError
 from leafcheck.frames.frame import Frame
-from leafcheck.records.log.writing import Entry, ScanLog
+from leafcheck.records.identity import uid_of
+from leafcheck.records.log.writing import Entry, ScanLog, overturns
 from leafcheck.result import Result
 from leafcheck.text import count
 from leafcheck.watching.drop_folder import DropFolder
@@ -53,7 +54,8 @@ class Session:
 
     def count_upload(self, entry: Entry) -> None:
         """An entry that came from elsewhere than the source, on any thread."""
-        self._count(entry)
+        if not entry.known:
+            self._count(entry)
 
     def watch_folder(self, folder: DropFolder) -> None:
         while not self.stop.is_set():
@@ -67,25 +69,38 @@ class Session:
             self.stop.wait(folder.rest)
 
     def watch_camera(
-        self, frames: Iterable[tuple[float, Frame]], scan: Callable[[Frame], Result], log: ScanLog
+        self,
+        frames: Iterable[tuple[float, Frame]],
+        scan: Callable[[Frame], Result],
+        log: ScanLog,
+        source_uid: str,
     ) -> None:
-        follower = Follower(scan, self._show, self.report_trouble)
+        """A leaf is known by its source and its turn, so a video is logged only once."""
+        follower, turns, known = Follower(scan, self._show, self.report_trouble), 0, 0
+
+        def add(result: Result, turn: int | str, frame: Frame | None = None) -> bool:
+            uid = uid_of(source_uid, turn)
+            entry = log.add(result, self.tag, uid=uid, replaces=overturns, frame=frame)
+            if not entry.known:
+                self._count(entry)
+            return entry.known
+
         try:
             for track, sight in follower.follow(frames):
-                if entry := log.add(
-                    sight.result, self.tag, replacing=track.entry, frame=sight.frame
-                ):
-                    track.entry = entry.id
-                    self._count(entry)
+                if is_new := track.entry is None:
+                    turns = track.entry = turns + 1
+                known += add(sight.result, track.entry or 0, sight.frame) and is_new
         except FrameError as error:  # the log must show that leaves may have gone unseen
             if self.showing:
                 reason = str(error).removeprefix(f"{self.source}: ")
                 failed = Result(
                     self.source, Verdict.ERROR, self.showing.model, self.showing.profile, reason
                 )
-                if entry := log.add(failed, self.tag):
-                    self._count(entry)
+                add(failed, Verdict.ERROR.value)
             raise
+        if known:
+            leaves = count(known, "leaf", "leaves")
+            self.closing_words.append(f"{leaves} in the log already, and not counted again")
         if follower.bad_frames:
             self.closing_words.append(f"{count(follower.bad_frames, 'frame')} could not be judged")
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
-from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from leafcheck.errors import LeafcheckError
@@ -17,12 +17,13 @@ from leafcheck.folders import data_folder
 
 _COOKIE_SECONDS = 400 * 86400  # the longest that browsers keep one
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; "
-    "base-uri 'none'; form-action 'self'",
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data: blob:; "
+    "frame-ancestors 'none'; base-uri 'none'; form-action 'self'",
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "private, no-cache",
 }
+_LOCKED = Path(__file__).with_name("static") / "locked.html"
 _REFUSAL = "This needs the key. Open the link that `leafcheck serve` printed, or scan its QR code."
 
 
@@ -92,4 +93,5 @@ def _refusal(scope: Scope) -> Response:
     headers = {"WWW-Authenticate": "Bearer"}
     if scope["path"].startswith("/api/"):
         return JSONResponse({"error": _REFUSAL}, 401, headers)
-    return PlainTextResponse(_REFUSAL, 401, headers)
+    headers["Content-Security-Policy"] = "default-src 'none'; style-src 'unsafe-inline'"
+    return HTMLResponse(_LOCKED.read_text("utf-8"), 401, headers)

@@ -17,7 +17,7 @@ from starlette.staticfiles import StaticFiles
 from leafcheck.display.report.page import STYLE
 from leafcheck.errors import LeafcheckError, LogError
 from leafcheck.text import printable
-from leafcheck.web import calibration, calls, entries, live, trends
+from leafcheck.web import calibration, calls, entries, live, scouting, trends, uploads
 from leafcheck.web.access import Gate
 from leafcheck.web.service import Service
 
@@ -36,6 +36,7 @@ def make_app(service: Service, key: str) -> Starlette:
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
         app.state.service, app.state.decoding = service, anyio.CapacityLimiter(_DECODING_AT_ONCE)
+        uploads.clear_leftovers()
         yield
 
     routes = [
@@ -47,13 +48,17 @@ def make_app(service: Service, key: str) -> Starlette:
         Route("/api/tag", live.set_tag, methods=["PUT"]),
         Route("/api/scans", entries.listing),
         Route("/api/scans", entries.upload, methods=["POST"]),
-        Route("/api/scans/{id:int}", entries.one),
+        Route("/api/scans/{id:int}", entries.single),
         Route("/api/scans/{id:int}", entries.correct, methods=["PATCH"]),
         Route("/api/scans/{id:int}/picture", entries.picture),
+        Route("/api/bench", scouting.bench),
+        Route("/api/notes", scouting.notes),
+        Route("/api/notes", scouting.add_note, methods=["POST"]),
+        Route("/api/notes/{id}", scouting.remove_note, methods=["DELETE"]),
         Route("/api/summary", trends.summary),
         Route("/api/trends", trends.fragment),
         Route("/api/report.html", trends.report),
-        Route("/api/scans.csv", trends.table),
+        Route("/api/scans.csv", trends.csv),
         Route("/api/profile", calibration.choose_profile, methods=["PUT"]),
         Route("/api/calibration", calibration.waiting),
         Route("/api/calibration", calibration.run, methods=["POST"]),

@@ -21,6 +21,7 @@ from leafcheck.records.log import photos
 from leafcheck.records.log.history import History
 from leafcheck.web import calibration_photos, calls
 from leafcheck.web.service import Service
+from leafcheck.web.uploads import uploaded
 from leafcheck_calibration import store
 
 _FROM_CAMERA = "camera frame"
@@ -44,7 +45,7 @@ def waiting(request: Request) -> Response:
 
 async def add_photo(request: Request) -> Response:
     options = calls.service_of(request).scanner.options
-    async with calls.uploaded(request) as capture:
+    async with uploaded(request) as capture:
         await anyio.to_thread.run_sync(
             lambda: calibration_photos.add(
                 capture.source, capture.files[0].read_bytes(), read_frame(capture, options)
@@ -146,6 +147,7 @@ def _use(service: Service, profile: api.PathLike | None) -> None:
     service.scanner = api.Scanner(
         service.scanner.model, profile, bands=service.bands, bit_depth=service.bit_depth
     )
+    service.log.profile = service.scanner.profile
 
 
 def _corrected(service: Service) -> list[int]:

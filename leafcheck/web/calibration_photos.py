@@ -7,10 +7,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from leafcheck.arrays import shrunk
-from leafcheck.display.pictures import encode
 from leafcheck.errors import LeafcheckError
 from leafcheck.folders import data_folder
 from leafcheck.frames.captures import Capture
@@ -19,6 +15,7 @@ from leafcheck.frames.options import ReadOptions
 from leafcheck.frames.reading import read_frame
 from leafcheck.storage import write_atomically
 from leafcheck.web.calls import data_url
+from leafcheck.web.pictures import as_jpeg
 
 MOST_PHOTOS, MOST_BYTES = 200, 1_000_000_000  # four times what a good profile takes
 _THUMBNAIL = 96
@@ -37,7 +34,7 @@ def add(name: str, data: bytes, frame: Frame) -> None:
             "and add the rest afterwards"
         )
     number = hashlib.sha256(data).hexdigest()[:24]
-    card = {"id": number, "name": name, "thumbnail": data_url(_thumbnail(frame))}
+    card = {"id": number, "name": name, "thumbnail": data_url(as_jpeg(frame, _THUMBNAIL))}
     write_atomically(_folder() / f"{number}.photo", data)
     write_atomically(_folder() / f"{number}.json", json.dumps(card).encode())
 
@@ -61,10 +58,3 @@ def remove(number: str | None = None) -> None:
     for path in sorted(_folder().glob("*.*")):
         if number in (None, path.stem):
             path.unlink(missing_ok=True)
-
-
-def _thumbnail(frame: Frame) -> bytes:
-    light = frame.region(frame.box, shrunk(frame.size, _THUMBNAIL))
-    shown = light[..., [frame.bands.index(band) if band in frame.bands else 0 for band in "RGB"]]
-    white = 255 if frame.pixels.dtype == np.uint8 else max(float(shown.max()), 1e-20)
-    return encode((shown * (255 / white)).clip(0, 255).astype(np.uint8), ".jpg", 75)

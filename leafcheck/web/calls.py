@@ -2,32 +2,36 @@
 
 import base64
 import json
-import tempfile
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing
-from pathlib import Path
-from typing import Any, TypeVar
+from contextlib import closing
+from typing import Annotated, Any, TypeVar
 from urllib.parse import parse_qsl
 
 import anyio
 import msgspec
+from msgspec import Meta
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from leafcheck.frames.captures import Capture
 from leafcheck.records.log.history import History
 from leafcheck.records.names import checked_tag
-from leafcheck.records.times import parse_since
+from leafcheck.records.times import parse_period
 from leafcheck.text import printable
 from leafcheck.web.service import Service
 
 Shape = TypeVar("Shape")
 
-LARGEST_UPLOAD = 50_000_000  # bytes: a 100-megapixel JPEG, or a 16-bit stack of 5 megapixels
 _LARGEST_JSON = 16_000
 _SILENCE_SECONDS = 60  # in the middle of a body
-_LONGEST_NAME = 255
+_Seconds = Annotated[float, Meta(ge=1e9, le=2**33)]
+
+
+class Sent(msgspec.Struct):
+    """By the sender's clock, in seconds since 1970."""
+
+    clock: _Seconds | None = None  # now
+    taken: _Seconds | None = None  # of a photo or a note that had to wait
 
 
 def service_of(request: Request) -> Service:
@@ -56,39 +60,24 @@ def options(request: Request, shape: type[Shape]) -> Shape:
 
 
 def chosen_history(request: Request) -> "closing[History]":
-    """By `since`, `tag` and `device`. An empty tag or device chooses the entries without one."""
+    """By `since`, `until`, `tag` and `device`. An empty tag or device chooses those with none."""
     given = parameters(request)
     tag, device = (
         None if name not in given else checked_tag(given[name]) or "" for name in ("tag", "device")
     )
-    since = parse_since(given["since"]) if given.get("since") else 0
-    return closing(History(service_of(request).log.path, since, tag, device))
+    since, until = parse_period(given.get("since"), given.get("until"))
+    return closing(History(service_of(request).log.path, since, tag, device, until))
 
 
 async def json_body(request: Request, shape: type[Shape]) -> Shape:
-    body = b"".join([chunk async for chunk in _chunks(request, _LARGEST_JSON)])
+    body = b"".join([chunk async for chunk in chunks(request, _LARGEST_JSON)])
     try:
         return msgspec.json.decode(body, type=shape)
     except (UnicodeDecodeError, RecursionError) as error:
         raise HTTPException(400, "the body is not JSON in UTF-8") from error
 
 
-@asynccontextmanager
-async def uploaded(request: Request) -> AsyncIterator[Capture]:
-    """The body in a temporary file. Its `name` is only ever a label."""
-    if request.headers.get("content-type", "").startswith("multipart/"):
-        raise HTTPException(415, "send the picture itself as the body, not a form")
-    name = printable(parameters(request).get("name", "")[-_LONGEST_NAME:]) or "upload"
-    with tempfile.NamedTemporaryFile(prefix="leafcheck-") as file:
-        async for chunk in _chunks(request, LARGEST_UPLOAD):
-            file.write(chunk)
-        if not file.tell():
-            raise HTTPException(400, "the body is empty; send the picture as the body")
-        file.flush()
-        yield Capture(name, (Path(file.name),))
-
-
-async def _chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
+async def chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
     too_large = HTTPException(413, f"it is over the limit of {limit / 1e6:g} MB")
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large

@@ -1,9 +1,8 @@
 """/api/scans: judge an upload, list the entries, and correct one."""
 
-import hashlib
 from contextlib import suppress
 from datetime import date
-from typing import Annotated, Literal
+from typing import Annotated
 from urllib.parse import urlencode
 
 import anyio
@@ -13,22 +12,25 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
+from leafcheck.errors import FrameError
 from leafcheck.frames.captures import Capture
+from leafcheck.frames.files import first_bytes
+from leafcheck.frames.formats import format_of
 from leafcheck.frames.reading import read_frame
+from leafcheck.records.identity import capture_uid
+from leafcheck.records.log.corrections import Answer
 from leafcheck.records.log.history import TOP, VIEWS, Cursor, History
 from leafcheck.records.log.scans import Scan
-from leafcheck.records.log.writing import Entry
+from leafcheck.records.log.writing import Entry, differs
 from leafcheck.records.names import checked_tag
 from leafcheck.text import count
 from leafcheck.web import calls
+from leafcheck.web.pictures import closeup
 from leafcheck.web.service import Service
+from leafcheck.web.uploads import NO_PICTURE, uploaded
 
 _LARGEST_ID = 2**63 - 1
 _Id = Annotated[int, Meta(ge=1, le=_LARGEST_ID)]
-
-
-class _Upload(Struct):
-    clock: Annotated[float, Meta(ge=1e9, le=2**33)] | None = None  # the sender's, in seconds
 
 
 class _Listing(Struct):
@@ -39,34 +41,48 @@ class _Listing(Struct):
 
 
 class _Correction(Struct, forbid_unknown_fields=True):
-    verdict: Literal["healthy", "diseased", "no_leaf"] | UnsetType | None = UNSET
+    verdict: Answer | UnsetType | None = UNSET
     diseased_leaves: Annotated[int, Meta(ge=1)] | UnsetType = UNSET
+    leaf: Annotated[int, Meta(ge=1)] | UnsetType = UNSET
+    asked: bool | UnsetType = UNSET
     tag: str | UnsetType | None = UNSET
+    version: Annotated[str, Meta(pattern=r"\A[0-9a-f]{12}(-[0-9a-f]{12})*\Z")] | None = None
+
+
+class _Picture(Struct):
+    leaf: Annotated[int, Meta(ge=1)] | None = None
 
 
 async def upload(request: Request) -> Response:
     service, given = calls.service_of(request), calls.parameters(request)
     tag = checked_tag(given["tag"]) if "tag" in given else service.session.tag
-    clock, repeat = calls.options(request, _Upload).clock, request.headers.get("idempotency-key")
-    async with calls.uploaded(request) as capture:
+    sent = calls.options(request, calls.Sent)
+    async with uploaded(request) as capture:
         entry = await anyio.to_thread.run_sync(
-            _judge, service, capture, tag, clock, repeat, limiter=request.app.state.decoding
+            _judge, service, capture, tag, sent, limiter=request.app.state.decoding
         )
-    return calls.answer(entry.to_dict())
+    response = calls.answer(entry.to_dict())
+    if entry.known or entry.scan.revision > 1:
+        response.headers["X-Leafcheck-Known"] = "yes"
+    return response
 
 
-def _judge(
-    service: Service, capture: Capture, tag: str | None, clock: float | None, repeat: str | None
-) -> Entry:
-    scanner, frame, uid = service.scanner, None, None
+def _judge(service: Service, capture: Capture, tag: str | None, sent: calls.Sent) -> Entry:
+    scanner, frame = service.scanner, None
     with suppress(Exception):  # the scanner then meets the same fault, and makes it an `error`
         frame = read_frame(capture, scanner.options)
-    if repeat is not None:
-        digest = hashlib.sha256(f"{repeat}\0{tag}\0".encode())
-        digest.update(capture.files[0].read_bytes())
-        uid = digest.hexdigest()[:32]
-    entry = service.log.add(scanner.scan(frame or capture), tag, frame=frame, uid=uid, clock=clock)
-    assert entry  # only files can be in the log already
+    if frame or format_of(first_bytes(capture.files[0])):
+        result = scanner.scan(frame or capture)
+    else:  # an upload is whole, however short
+        result = scanner.failure(capture.source, FrameError(NO_PICTURE))
+    entry = service.log.add(
+        result,
+        tag,
+        uid=capture_uid(capture),
+        replaces=differs,
+        frame=frame,
+        taken=service.clocks.taken(result.captured, sent.clock, sent.taken),
+    )
     service.session.count_upload(entry)
     return entry
 
@@ -90,18 +106,18 @@ def listing(request: Request) -> Response:
     return response
 
 
-def one(request: Request) -> Response:
+def single(request: Request) -> Response:
     with calls.chosen_history(request) as history:
         return calls.answer(_entry(history, request.path_params["id"]).to_dict())
 
 
 def picture(request: Request) -> Response:
     """The photo under its heatmap while the log has it, and else the small picture."""
-    number = request.path_params["id"]
+    number, leaf = request.path_params["id"], calls.options(request, _Picture).leaf
     with calls.chosen_history(request) as history:
         scan = _entry(history, number)
-        large = None if "small" in request.query_params else history.annotated(number)
-        if jpeg := large or history.picture(scan):
+        large, clean = (None, None) if "small" in request.query_params else history.photos(number)
+        if jpeg := (leaf and closeup(scan, clean, leaf)) or large or history.picture(scan):
             kept = {"Cache-Control": "private, max-age=3600"}  # `at` changes when the entry does
             headers = kept if "at" in request.query_params else None
             return Response(jpeg, headers=headers, media_type="image/jpeg")
@@ -110,19 +126,23 @@ def picture(request: Request) -> Response:
 
 async def correct(request: Request) -> Response:
     asked = structs.asdict(await calls.json_body(request, _Correction))
+    version = asked.pop("version")
     changes = {name: value for name, value in asked.items() if value is not UNSET}
     if changes.get("tag") is not None:
         changes["tag"] = checked_tag(changes["tag"]) or ""
     if "diseased_leaves" in changes and changes.get("verdict") != "diseased":
         raise HTTPException(400, "diseased_leaves goes with the verdict diseased")
 
+    if "leaf" in changes and ("diseased_leaves" in changes or not changes.get("verdict")):
+        raise HTTPException(400, "leaf goes with a verdict, and without diseased_leaves")
+
     def apply() -> Scan:
         with calls.chosen_history(request) as history:
             scan = _entry(history, request.path_params["id"])
         leaves = max(len(scan.record["leaves"]), 1)
-        if changes.get("diseased_leaves", 1) > leaves:
+        if max(changes.get("diseased_leaves", 1), changes.get("leaf", 1)) > leaves:
             raise HTTPException(400, f"the entry has only {count(leaves, 'leaf', 'leaves')}")
-        return calls.service_of(request).log.correct(scan.id or 0, changes) or scan
+        return calls.service_of(request).log.correct(scan.id or 0, changes, version) or scan
 
     return calls.answer((await run_in_threadpool(apply)).to_dict())
 

@@ -6,13 +6,15 @@ import uuid
 from typing import Any
 
 from msgspec import Struct
+from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
 from leafcheck.records.names import checked_tag
 from leafcheck.result import Result
 from leafcheck.web import calls
-from leafcheck.web.service import annotated_jpeg
+from leafcheck.web.pictures import annotated_jpeg
+from leafcheck.web.uploads import LARGEST_UPLOAD
 from leafcheck_calibration import store
 
 
@@ -55,6 +57,7 @@ class LiveView:
 
 def describe(request: Request) -> Response:
     service = calls.service_of(request)
+    service.clocks.hear(calls.options(request, calls.Sent).clock)
     with calls.chosen_history(request) as history:
         places = history.places
     return calls.answer(
@@ -67,14 +70,15 @@ def describe(request: Request) -> Response:
             "profile": service.scanner.profile and service.scanner.profile.name,
             "profiles": store.names(),
             "action": service.action,
-            "largest_upload": calls.LARGEST_UPLOAD,
+            "largest_upload": LARGEST_UPLOAD,
             "clock": time.time(),
+            "clock_is_right": service.clocks.board_is_right,
         }
     )
 
 
 async def set_tag(request: Request) -> Response:
     """For what the source sees from now on."""
-    session = calls.service_of(request).session
-    session.tag = checked_tag((await calls.json_body(request, _Tag)).tag)
-    return calls.answer({"tag": session.tag})
+    tag = checked_tag((await calls.json_body(request, _Tag)).tag)
+    await run_in_threadpool(calls.service_of(request).move_source, tag)
+    return calls.answer({"tag": tag})

@@ -1,54 +1,65 @@
 """The report, for the page and to download."""
 
+import re
 from collections.abc import Iterator
 from datetime import date
 from typing import Annotated
+from urllib.parse import quote
 
 from msgspec import Meta, Struct
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response, StreamingResponse
 
-from leafcheck.display.report import page as report_page
-from leafcheck.display.report import table as report_csv
+from leafcheck.display.report import page, table, words
+from leafcheck.display.report.summary_json import summary_object
 from leafcheck.records.log.history import History
-from leafcheck.records.statistics.summary import Summary, summarise
+from leafcheck.records.statistics.summary import summarise
 from leafcheck.web import calls
+
+_LONGEST_STEM = 200  # bytes; a file name has at most 255
 
 
 class _Level(Struct):
     action: Annotated[float, Meta(ge=0, le=100)] | None = None
 
 
+def action_level(request: Request) -> float:
+    action = calls.options(request, _Level).action
+    return calls.service_of(request).action if action is None else action
+
+
 def summary(request: Request) -> Response:
     with calls.chosen_history(request) as history:
-        return calls.answer(_summary(request, history).to_dict())
+        return calls.answer(summary_object(summarise(history, action_level(request))))
 
 
 def fragment(request: Request) -> Response:
     with calls.chosen_history(request) as history:
-        return HTMLResponse(report_page.body(history, _summary(request, history)))
+        return HTMLResponse(page.body(summarise(history, action_level(request))))
 
 
 def report(request: Request) -> Response:
     with calls.chosen_history(request) as history:
-        page = report_page.page(history, _summary(request, history))
-    return HTMLResponse(page, headers=_attachment("html"))
+        text = page.page(summarise(history, action_level(request)))
+        return HTMLResponse(text, headers=_attachment(history, "html"))
 
 
-def table(request: Request) -> Response:
-    chosen = calls.chosen_history(request)  # so that a bad choice is refused before any of it
+def csv(request: Request) -> Response:
+    with calls.chosen_history(request) as history:  # a bad choice is refused before any of it
+        headers = _attachment(history, "csv")
 
-    def chunks() -> Iterator[str]:
-        with chosen as history:
-            yield from report_csv.chunks(history.scans())
+    def chunks() -> Iterator[bytes]:
+        with calls.chosen_history(request) as history:
+            yield from table.chunks(history)
 
-    return StreamingResponse(chunks(), media_type="text/csv", headers=_attachment("csv"))
-
-
-def _summary(request: Request, history: History) -> Summary:
-    action = calls.options(request, _Level).action
-    return summarise(history, calls.service_of(request).action if action is None else action)
+    return StreamingResponse(chunks(), media_type="text/csv", headers=headers)
 
 
-def _attachment(suffix: str) -> dict[str, str]:
-    return {"Content-Disposition": f'attachment; filename="leafcheck-{date.today()}.{suffix}"'}
+def _attachment(history: History, suffix: str) -> dict[str, str]:
+    """Named for its filter, as in leafcheck-2027-06-30-house2-since-2027-06-01.csv."""
+    parts = words.filters(history, dated=str)
+    stem = re.sub(r"\W+", "-", "-".join(["leafcheck", str(date.today()), *parts])).strip("-")
+    name = f"{stem.encode()[:_LONGEST_STEM].decode(errors='ignore')}.{suffix}"
+    plain = name.encode("ascii", "replace").decode().replace("?", "_")
+    disposition = f"attachment; filename=\"{plain}\"; filename*=UTF-8''{quote(name)}"
+    return {"Content-Disposition": disposition}

@@ -21,7 +21,7 @@ import cv2
 import numpy as np
 
 from leafcheck import Scanner
-from logs import jpeg, version_1_log
+from logs import another, jpeg, version_1_log
 from served import serve
 from support import PROGRAM, diseased_leaf, healthy_leaf, run
 from timing import command_seconds, seconds
@@ -38,6 +38,7 @@ CALLS = [
     f"/api/scans?limit=30&show=diseased&tag=house1/bench12&day={WEEK_AGO}",
     "/api/scans/2/picture",
     "/api/calibration",
+    "/api/bench?tag=house1/bench12",
     "/api/summary",
     "/api/trends",
     f"/api/trends?since={WEEK_AGO}&tag=house1",
@@ -70,11 +71,10 @@ def in_turn(*works, repeats=15):
 
 
 def compare(small, large):
-    picture = jpeg(healthy_leaf())
     with serve("--log", small) as few, serve("--log", large) as many:
         works = {call: lambda server, call=call: server.get(call) for call in CALLS}
         works["a correction"] = lambda server: server.correct({"id": 70_000}, verdict="diseased")
-        works["an upload"] = lambda server: server.upload(picture)
+        works["an upload"] = lambda server: server.upload(another(healthy_leaf))
         figures = {
             name: in_turn(partial(work, few), partial(work, many), repeats=5)
             for name, work in works.items()

@@ -1,6 +1,6 @@
 """How quickly `watch` answers, what it costs when idle, and whether its memory stays flat.
 
-python tests/benchmarks/watching.py
+PYTHONPATH=tests python tests/benchmarks/watching.py
 """
 
 import os
@@ -9,15 +9,15 @@ import tempfile
 import time
 from pathlib import Path
 
-from leafcheck.display.pictures import encode
-from leafcheck.synthetic.leaves import render_leaf
-from timing import LEAFCHECK, cpu_seconds, fill, resident_megabytes
+from logs import another
+from support import healthy_leaf
+from timing import LEAFCHECK, cpu_seconds, resident_megabytes
 
 IDLE_SECONDS = 30
 OLD_FILES, BATCH = 50_000, 1000
 
 
-def idle_and_latency(process, folder, jpeg, label):
+def idle_and_latency(process, folder, label):
     time.sleep(4)
     before = cpu_seconds(process.pid)
     time.sleep(IDLE_SECONDS)
@@ -25,7 +25,7 @@ def idle_and_latency(process, folder, jpeg, label):
     waits = []
     for number in range(10):
         time.sleep(0.137 * number)
-        (folder / f"{label} {number}.jpg").write_bytes(jpeg)
+        (folder / f"{label} {number}.jpg").write_bytes(another(healthy_leaf))
         started = time.perf_counter()
         process.stdout.readline()
         waits.append(time.perf_counter() - started)
@@ -37,20 +37,15 @@ def idle_and_latency(process, folder, jpeg, label):
 def main():
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["LEAFCHECK_HOME"] = scratch
-        folder, originals = (
-            Path(scratch, "drop"),
-            [Path(scratch, f"{seed}.jpg") for seed in range(8)],
-        )
-        folder.mkdir()
-        for seed, path in enumerate(originals):
-            path.write_bytes(encode(render_leaf(seed).pixels[..., :3], ".jpg"))
+        (folder := Path(scratch, "drop")).mkdir()
         with subprocess.Popen(
             [*LEAFCHECK, "watch", folder, "--json"], stdout=subprocess.PIPE
         ) as process:
-            idle_and_latency(process, folder, originals[0].read_bytes(), "an empty folder")
+            idle_and_latency(process, folder, "an empty folder")
             started = time.perf_counter()
             for first in range(0, OLD_FILES, BATCH):
-                fill(folder, originals, BATCH, first)
+                for number in range(first, first + BATCH):
+                    (folder / f"{number}.jpg").write_bytes(another(healthy_leaf))
                 for _ in range(BATCH):
                     process.stdout.readline()
                 if first + BATCH in (BATCH, 20_000, OLD_FILES):
@@ -59,7 +54,7 @@ def main():
                         f"after {first + BATCH} frames: {resident_megabytes(process.pid):.0f} MB, "
                         f"{each * 1000:.1f} ms a frame"
                     )
-            idle_and_latency(process, folder, originals[0].read_bytes(), f"{OLD_FILES} old files")
+            idle_and_latency(process, folder, f"{OLD_FILES} old files")
             process.terminate()
 
 

@@ -6,9 +6,18 @@ from pathlib import Path
 import pytest
 
 from leafcheck.records.alarm import Alarm
-from leafcheck.records.log.writing import ScanLog
-from logs import result
-from support import assert_refused, diseased_leaf, healthy_leaf, run, save, start, wait_for
+from leafcheck.records.log.writing import ScanLog, differs
+from logs import result, shot
+from support import (
+    assert_refused,
+    diseased_leaf,
+    healthy_leaf,
+    run,
+    save,
+    start,
+    wait_for,
+    write_video,
+)
 
 
 def test_the_command_gets_each_diseased_entry_as_text_and_no_password(tmp_path):
@@ -39,19 +48,47 @@ def test_a_command_that_hangs_holds_up_no_scan(tmp_path):
         process.terminate()
         said = process.stderr.read()
     assert "exited with 3: no lamp" in said
-    assert "for 5 of 5 entries" in said
+    assert "failed for 5 of 5 entries" in said
     assert process.returncode == 0
 
 
 def test_a_hung_command_is_stopped_with_its_children_and_the_next_runs(tmp_path):
     said, pids = [], tmp_path / "pids"
-    alarm = Alarm(f"sleep 600 & echo $! >> {pids}; wait", said.append, patience=0.5)
-    with closing(ScanLog(tmp_path / "log")) as log, closing(alarm):
-        for replacing in (None, 1, None):
-            alarm.hear(log.add(result(1), None, replacing=replacing))
+    with (
+        closing(ScanLog(tmp_path / "log", alarms=True)) as log,
+        closing(Alarm(f"sleep 600 & echo $! >> {pids}; wait", log, said.append, 0.5)) as alarm,
+    ):
+        for uid, leaves in (("a", 1), ("a", 2), ("b", 1)):
+            alarm.hear(log.add(result(leaves), None, uid=uid, replaces=differs))
+    assert len(pids.read_text().split()) == 2
     assert [line.split(maxsplit=1)[1] for line in said[:2]] == ["was stopped after 0.5 s"] * 2
     for pid in pids.read_text().split():
         wait_for(lambda pid=pid: not _is_running(pid))
+
+
+def test_alarms_that_wait_survive_a_kill_and_run_once(tmp_path):
+    for number in range(10):
+        save(tmp_path / f"drop/{number}.png", shot(diseased_leaf(), number))
+    heard = tmp_path / "heard"
+    heard.touch()
+    command = "while [ $(wc -l < heard) -ge 2 ] && [ ! -e release ]; do sleep 0.05; done"
+    watch = ("watch", "drop", "--json", "--on-diseased")
+    with start(*watch, f"{command}; [ -e release ] || cat >> heard", cwd=tmp_path) as process:
+        logged = [process.stdout.readline() for _ in range(10)]
+        wait_for(lambda: len(heard.read_text().splitlines()) == 2)
+        process.kill()
+    (tmp_path / "release").touch()
+    with start(*watch, "cat >> heard", cwd=tmp_path) as process:
+        wait_for(lambda: len(heard.read_text().splitlines()) >= 10)
+        process.terminate()
+    assert heard.read_text() == "".join(logged)
+
+
+def test_the_end_of_a_video_waits_for_its_alarms(tmp_path):
+    """They take longer than a program that is told to stop waits."""
+    video = write_video(tmp_path / "row.avi", [(diseased_leaf(seed), 8) for seed in (1, 2)])
+    done = run("watch", video, "--json", "--on-diseased", "sleep 3.5; cat >> heard", cwd=tmp_path)
+    assert (tmp_path / "heard").read_text() == done.stdout != ""
 
 
 def _is_running(pid):

@@ -2,7 +2,6 @@
 
 import base64
 import json
-import subprocess
 import tempfile
 from contextlib import closing
 from dataclasses import replace
@@ -12,25 +11,35 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fleet import MOSQUITTO, PICTURE, Mosquitto, payloads, subscriber, through_kills
+from fleet import MOSQUITTO, PICTURE, Mosquitto, caught_up, payloads, subscriber, through_kills
 from leafcheck.display.report import page as report_page
 from leafcheck.display.report import table as report_csv
 from leafcheck.display.watch_view import collected_line
 from leafcheck.errors import LeafcheckError
 from leafcheck.frames.frame import Position
+from leafcheck.records.log.corrections import Edit, Edits, Opinion
 from leafcheck.records.log.history import History
-from leafcheck.records.log.scans import Scan, store
+from leafcheck.records.log.rows import store
+from leafcheck.records.log.scans import Scan
 from leafcheck.records.log.writing import ScanLog
 from leafcheck.records.mqtt import messages
 from leafcheck.records.mqtt.broker import Broker
 from leafcheck.records.statistics.summary import summarise
-from logs import jpeg, result, rows
-from served import serve
+from logs import jpeg, result, rows, shot
 from support import diseased_leaf, healthy_leaf, run, save, start, wait_for
 
 needs_broker = pytest.mark.skipif(not MOSQUITTO, reason="needs mosquitto")
 RECORD = result(1, 1, position=Position(52, 4), source="caf\udce9.jpg").to_dict()
 SCAN = Scan("0" * 32, 1.8e9, 1.8e9, 739_996, False, "a", "pi", RECORD)
+FORMAT_1_KEYS = ("uid", "time", "taken", "day", "misdated", "logged_tag", "record", "revision")
+EDITS = Edits(
+    (
+        Edit("a" * 12, Opinion("diseased", 2, {1: "healthy"}, (1,)), Edits().version(RECORD)),
+        Edit("b" * 12, tag="b", corrected_at=9),
+    ),
+    ("c" * 12,),
+    9,
+)
 
 
 @pytest.fixture
@@ -49,10 +58,9 @@ def test_every_entry_and_correction_arrives_once_through_kills(tmp_path):
 
 @needs_broker
 def test_without_a_collector_each_entry_is_still_published_and_waits(tmp_path, broker, home):
-    picture = jpeg(diseased_leaf())
     (folder := tmp_path / "drop").mkdir()
     for number in range(40):
-        (folder / f"{number}.jpg").write_bytes(picture)
+        (folder / f"{number}.jpg").write_bytes(jpeg(shot(diseased_leaf(), number)))
     options = ("--mqtt", f"{broker.url}/farm/a", "--device-name", "north", "--json")
     with subscriber(broker, "farm/a/#") as (_, heard), start("watch", folder, *options) as watch:
         printed = [json.loads(watch.stdout.readline()) for _ in range(40)]
@@ -95,28 +103,58 @@ def test_malformed_messages_are_set_aside_and_a_repeat_undoes_no_correction(brok
 
 
 @needs_broker
-def test_tls_and_a_password_from_the_environment(tmp_path):
-    key, certificate, passwords = (tmp_path / name for name in ("key", "certificate", "passwords"))
-    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=broker"
-    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
-    subprocess.run(["openssl", *request.split(), *names], check=True, capture_output=True)
-    subprocess.run(["mosquitto_passwd", "-b", "-c", passwords, "scout", "hunter2/#"], check=True)
-    secured = f"certfile {certificate}\nkeyfile {key}\npassword_file {passwords}"
-    with closing(Mosquitto(tmp_path, secured).start()) as broker:
-        right = {
-            "LEAFCHECK_MQTT": f"mqtts://scout@127.0.0.1:{broker.port}",
-            "LEAFCHECK_MQTT_PASSWORD": "hunter2/#",
-            "LEAFCHECK_MQTT_CA": str(certificate),
-        }
-        for name, cause in (("PASSWORD", "refused the login"), ("CA", "not trusted")):
-            refused = run("collect", env=right | {f"LEAFCHECK_MQTT_{name}": ""})
-            assert (refused.returncode, cause in refused.stderr) == (2, True)
-        central = tmp_path / "central"
-        with start("collect", "--log", central, env=right) as collector, serve(env=right) as server:
-            server.correct(server.upload(jpeg(diseased_leaf())), verdict="healthy")
-            wait_for(lambda: rows(central, "SELECT verdict FROM scans") == [("healthy",)])
-            collector.terminate()
-            assert "hunter2" not in server.stop() + collector.stderr.read()
+def test_a_restored_device_doubles_nothing_and_gets_its_corrections_back(tmp_path, broker):
+    folder, log, central = tmp_path / "drop", tmp_path / "log", tmp_path / "central"
+    state = "SELECT uid, verdict, tag, time FROM scans ORDER BY uid"
+
+    def watch_until(entries):
+        with start(
+            "watch", folder, "--log", log, "--mqtt", broker.url, "--device-name", "pi"
+        ) as pi:
+            wait_for(lambda: len(rows(log, state)) == entries and caught_up(central, log))
+            wait_for(lambda: rows(log, state) == rows(central, state))
+            pi.terminate()
+
+    save(folder / "first.jpg", diseased_leaf())
+    with start("collect", broker.url, "--log", central) as collector:
+        watch_until(1)
+        backup = log.read_bytes()
+        for seed in range(2, 5):
+            save(folder / f"{seed}.jpg", healthy_leaf(seed))
+        with closing(ScanLog(central)) as office:
+            office.correct(1, {"verdict": "healthy", "tag": "moved"})
+        watch_until(4)
+        before = rows(central, state)
+        log.write_bytes(backup)
+        watch_until(4)
+        collector.terminate()
+    assert rows(central, state) == before
+    assert [row[1:3] for row in before].count(("healthy", "moved")) == 1
+
+
+@needs_broker
+def test_a_device_that_is_not_upgraded_loses_nothing_and_is_named(broker, home):
+    old = {name: SCAN.shared()[name] for name in FORMAT_1_KEYS} | {"format": 1}
+    log = home / "scans.sqlite"
+    with start("collect", broker.url) as collector, subscriber(broker, "#") as (client, heard):
+        wait_for(lambda: heard)
+
+        def send(at, **correction):
+            logged = old | {"correction": correction, "corrected_at": at}
+            client.publish("leafcheck/pi/entries", json.dumps({"logged": logged, "picture": None}))
+            wait_for(lambda: [[SCAN.uid, 1, at]] in payloads(heard, "pi/confirmed"))
+            return rows(log, "SELECT verdict, tag, disputed FROM scans")
+
+        assert send(5, verdict="no_leaf") == [("no_leaf", "a", 0)]
+        assert send(6, verdict="healthy") == send(5, verdict="no_leaf") == [("healthy", "a", 0)]
+        assert send(7) == [("diseased", "a", 0)]
+        with closing(ScanLog(log)) as office:
+            office.correct(1, {"verdict": "healthy"})
+        assert send(8, tag="b") == [("healthy", "b", 0)]
+        collector.terminate()
+        assert collector.stderr.read().count("the device pi needs an upgrade") == 1
+    assert rows(log, "SELECT device, owed FROM copies") == [("pi", 1)]
+    assert "upgrade on: pi" in run("report").stdout
 
 
 @needs_broker
@@ -142,8 +180,10 @@ def test_a_bad_address_is_refused_without_being_repeated(url):
 
 
 def test_a_message_carries_the_entry_whole():
-    scan = replace(SCAN, revision=3, correction={"verdict": "healthy", "tag": ""}, corrected_at=9)
-    assert messages.decode(messages.encode(scan, PICTURE).encode(), "pi") == (scan, PICTURE)
+    scan = replace(SCAN, revision=3, edits=EDITS, aliases=("1" * 32,), false_alarm_rate=0.1)
+    text = messages.encode(scan, PICTURE)
+    for payload in (text.encode(), messages.packed(text)):
+        assert messages.decode(payload, "pi")[:3] == (scan, PICTURE, messages.receipt(scan))
 
 
 def _paths(value, path=()):
@@ -153,7 +193,7 @@ def _paths(value, path=()):
             yield from _paths(value[key], (*path, key))
 
 
-MESSAGE = messages.encode(replace(SCAN, correction={"verdict": "diseased", "tag": "b"}), PICTURE)
+MESSAGE = messages.encode(replace(SCAN, edits=EDITS), PICTURE)
 ODD = [..., None, True, -1, 0, 2**70, 10**400, 1e300, float("nan"), "", "\ud800<", [], {}, [[1]]]
 
 
@@ -168,12 +208,12 @@ def test_a_changed_message_is_refused_or_every_report_can_show_it(path, value):
     if value is ...:
         del holder[path[-1]]
     try:
-        scan, _ = messages.decode(json.dumps(message).encode(), "pi")
+        scan, *_ = messages.decode(json.dumps(message).encode(), "pi")
     except messages.MalformedError:
         return
     with tempfile.TemporaryDirectory() as folder, closing(ScanLog(Path(folder, "log"))) as log:
         with log.transaction() as database:
             assert "pi" in collected_line(store(database, scan)).plain
         with closing(History(log.path)) as history:
-            assert b"1 photo" in report_page.page(history, summarise(history, 10)).encode()
-            assert b"pi" in "".join(report_csv.chunks(history.scans())).encode()
+            assert b"1 photo" in report_page.page(summarise(history, 10)).encode()
+            assert b"pi" in b"".join(report_csv.chunks(history))

@@ -3,16 +3,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from leafcheck.records.log.counts import Sample
 from leafcheck.records.statistics.epidemiology import (
-    Sample,
     area_under_curve,
     trend,
     wilson_interval,
 )
+from scouts import share_rising
 
 
 def weekly(diseased, leaves):
-    return [Sample(7 * week, count, leaves) for week, count in enumerate(diseased)]
+    return [Sample(7 * week, count, leaves, leaves) for week, count in enumerate(diseased)]
 
 
 def test_known_intervals_and_areas():
@@ -41,19 +42,32 @@ def test_trends(diseased, leaves, expected):
 
 
 def test_visiting_the_worse_bench_last_is_no_trend():
-    good, bad = [Sample(day, 1, 50) for day in (0, 1)], [Sample(day, 40, 50) for day in (5, 6)]
+    good, bad = (
+        [Sample(day, 1, 50, 50) for day in (0, 1)],
+        [Sample(day, 40, 50, 50) for day in (5, 6)],
+    )
     assert trend([good, bad]) == "unclear"
 
 
-def test_steady_benches_are_seldom_rising_and_outbreaks_nearly_always():
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("share", [0.01, 0.03, 0.1, 0.3])
+@pytest.mark.parametrize(
+    ("days", "photos", "leaves"),
+    [
+        ((0, 7, 14, 21, 28), (20,) * 5, 1),
+        ((0, 7), (50, 5), 1),
+        ((0, 1, 2, 28), (40, 40, 40, 3), 1),
+        ((0, 7, 14, 21), (3,) * 4, 1),
+        ((0, 7, 14, 21, 28), (4,) * 5, 8),
+    ],
+)
+def test_a_steady_bench_is_rising_in_under_one_report_in_a_hundred(share, days, photos, leaves):
+    assert share_rising(np.random.default_rng(0), share, days, photos, leaves, 1500) <= 0.01
 
-    def share_rising(shares):
-        draws = (weekly(rng.binomial(20, shares).tolist(), 20) for _ in range(1000))
-        return np.mean([trend([samples]) == "rising" for samples in draws])
 
-    assert share_rising([0.2] * 5) <= 0.015
-    assert share_rising(np.linspace(0, 0.8, 5)) >= 0.99
+def test_an_outbreak_is_nearly_always_rising():
+    weeks = (0, 7, 14, 21, 28)
+    rng, shares = np.random.default_rng(0), np.linspace(0.001, 0.8, 5)
+    assert share_rising(rng, shares, weeks, (20,) * 5, 1, 500) >= 0.99
 
 
 @given(st.lists(st.integers(0, 30), min_size=1, max_size=9))

@@ -1,6 +1,7 @@
 """The log's totals, its upgrade, and where it can be read from."""
 
 import json
+import math
 import os
 import shutil
 import sqlite3
@@ -23,10 +24,8 @@ from leafcheck.errors import LeafcheckError
 from leafcheck.frames.options import ReadOptions
 from leafcheck.frames.reading import frame_from_array
 from leafcheck.records.log import photos
-from leafcheck.records.log.counts import Counts
 from leafcheck.records.log.history import TOP, VIEWS, Cursor, History
-from leafcheck.records.log.schema import TOTALS
-from leafcheck.records.log.writing import ScanLog
+from leafcheck.records.log.writing import ScanLog, differs
 from leafcheck.records.names import checked_tag
 from leafcheck.records.statistics.summary import summarise
 from leafcheck.records.times import when_taken
@@ -48,25 +47,23 @@ CORRECTIONS = st.fixed_dictionaries(
 )
 
 
-def test_counts_are_the_columns_of_totals():
-    assert Counts._fields == tuple(TOTALS)
-
-
 @given(
-    st.lists(st.tuples(TAGS, RESULTS, st.none() | st.integers(1, 5), CORRECTIONS), max_size=25),
+    st.lists(st.tuples(TAGS, RESULTS, st.sampled_from([None, *"abcde"]), CORRECTIONS), max_size=25),
     st.none() | st.floats(0, 5),
+    st.none() | st.floats(0, 3),
     TAGS,
     st.sampled_from(list(VIEWS)),
 )
-def test_totals_pages_and_the_worst_agree_with_the_entries(steps, days, tag, view):
+def test_totals_pages_and_the_worst_agree_with_the_entries(steps, days, ended, tag, view):
     since = 0 if days is None else time.time() - days * DAY
+    until = math.inf if ended is None else time.time() - ended * DAY
     with tempfile.TemporaryDirectory() as folder:
         with closing(ScanLog(Path(folder, "log"))) as log:
             log.execute("PRAGMA synchronous = OFF")
-            for own_tag, one, replacing, changes in steps:
-                entry = log.add(one, own_tag, replacing=replacing)
+            for own_tag, one, uid, changes in steps:
+                entry = log.add(one, own_tag, uid=uid and uid * 32, replaces=differs)
                 log.correct(max(entry.id - 1, 1), changes)
-        with closing(History(log.path, since, tag)) as history:
+        with closing(History(log.path, since, tag, until=until)) as history:
             scans, summary = list(history.scans()), summarise(history, 10)
             paged = []
             while page := history.newest(3, view, before=_after(paged)):
@@ -74,7 +71,7 @@ def test_totals_pages_and_the_worst_agree_with_the_entries(steps, days, tag, vie
             worst = [scan.record["severity"] or 0 for scan in history.worst(3)]
     records = [scan.to_dict() for scan in scans]
     for bench in summary.benches:
-        own = [record for record in records if (record["tag"] or "") == bench.name]
+        own = [record for record in records if (record["tag"] or "") == bench.place.tag]
         leaves = Counter(leaf["verdict"] for record in own for leaf in record["leaves"] or [record])
         assert bench.counts.frames == len(own)
         assert bench.counts.leaves == leaves["healthy"] + leaves["diseased"]
@@ -107,8 +104,8 @@ def _after(scans):
 )
 def test_a_correction_hides_no_later_disease_and_loses_none(home, corrected, first, then, expected):
     with closing(ScanLog(home / "log")) as log:
-        log.correct(log.add(first, None).id, {"verdict": corrected, "tag": "moved"})
-        entry = log.add(then, None, replacing=1).to_dict()
+        log.correct(log.add(first, None, uid="a").id, {"verdict": corrected, "tag": "moved"})
+        entry = log.add(then, None, uid="a", replaces=differs).to_dict()
     assert (entry["id"], entry["verdict"], entry["tag"]) == (1, expected, "moved")
 
 
@@ -151,10 +148,14 @@ def test_any_tag_is_refused_or_is_one_printable_line(text):
         assert tag is None or (tag.encode().decode() == tag and len(tag.splitlines()) == 1)
 
 
-def test_stored_logs_of_both_versions_open_whole(tmp_path, scanner):
+def test_stored_logs_of_older_versions_open_whole(tmp_path, scanner):
     old, new = (shutil.copy(STORED / f"version{number}.sqlite", tmp_path) for number in (1, 2))
     kept = ["SELECT id, time, source, tag, verdict, record FROM scans", "SELECT * FROM pictures"]
-    before = [rows(old, query) for query in kept]
+    kept_too = [*kept, "SELECT * FROM photos", "SELECT * FROM files"]
+    kept_too.append(
+        "SELECT id, uid, revision, taken, day, device, logged_tag, correction FROM scans"
+    )
+    before = [rows(old, query) for query in kept], [rows(new, query) for query in kept_too]
     records = json_lines(run("report", "--log", old, "--log", new, "--json"))
     assert [(one["verdict"], one["model_verdict"], one["tag"]) for one in records] == [
         ("healthy", "healthy", "house2"),
@@ -167,11 +168,21 @@ def test_stored_logs_of_both_versions_open_whole(tmp_path, scanner):
     today = scanner.scan(diseased_leaf()).to_dict()
     assert all(set(one) > set(today) for one in records)
     assert all(set(one["leaves"][0]) == set(today["leaves"][0]) for one in records)
-    assert [rows(old, query) for query in kept] == before
-    assert rows(old, "PRAGMA user_version") == [(2,)]
-    assert rows(old, "PRAGMA foreign_key_check") == []
+    assert ([rows(old, query) for query in kept], [rows(new, own) for own in kept_too]) == before
+    for log in (old, new):
+        assert rows(log, "PRAGMA user_version") == [(3,)]
+        assert rows(log, "PRAGMA foreign_key_check") == []
     ((photo,),) = rows(new, "SELECT clean FROM photos")
     assert scanner.scan(*photos.restored(photo, "kept")).verdict == "diseased"
+
+
+def test_a_stored_log_of_version_3_opens_whole(tmp_path):
+    with closing(History(Path(shutil.copy(STORED / "version3.sqlite", tmp_path)))) as history:
+        (entry,), (note,) = (scan.to_dict() for scan in history.scans()), history.notes()
+        (bench,) = summarise(history, 10).benches
+    assert [leaf["verdict"] for leaf in entry["leaves"]] == ["diseased", "healthy"]
+    assert (entry["tag"], entry["disputed"], note.text) == ("house3/bench2", True, "sulphur")
+    assert (bench.counts.confirmed_leaves, bench.treatments[0].before.counts.leaves) == (1, 2)
 
 
 def test_an_upgrade_that_is_killed_halfway_loses_nothing(tmp_path):
@@ -226,7 +237,7 @@ def test_ten_times_the_entries_take_under_three_times_the_steps(tmp_path, monkey
         "page": (0, lambda history: history.newest(30)),
         "none": (0, lambda history: history.newest(30, "corrected")),
         "day": (0, lambda history: history.newest(2, "healthy", yesterday.toordinal())),
-        "week": (midnight, lambda history: report_page.page(history, summarise(history, 10))),
+        "week": (midnight, lambda history: report_page.page(summarise(history, 10))),
     }
     monkeypatch.setattr("leafcheck.display.report.charts._MOST_DOTS", 5)
     monkeypatch.setattr("leafcheck.display.report.page._WORST", 2)
@@ -235,7 +246,7 @@ def test_ten_times_the_entries_take_under_three_times_the_steps(tmp_path, monkey
         counted = Counter()
         for name, (since, call) in calls.items():
             with closing(History(log, since)) as history:
-                history._database.set_progress_handler(lambda name=name: counted.update([name]), 10)
+                history.database.set_progress_handler(lambda name=name: counted.update([name]), 10)
                 call(history)
         return counted
 

@@ -13,7 +13,7 @@ from leafcheck.frames.frame import Position
 from leafcheck.records.log.history import History
 from leafcheck.records.log.writing import ScanLog
 from leafcheck.records.statistics.summary import summarise
-from logs import days_ago, jpeg, result, rows, write_log
+from logs import days_ago, jpeg, result, rows, shot, write_log
 from support import (
     assert_refused,
     diseased_leaf,
@@ -54,6 +54,7 @@ def test_four_weeks_of_photos_say_which_bench_is_getting_worse(tmp_path, home):
         for week, diseased in enumerate(weeks):
             for leaf in range(5):
                 pixels = (diseased_leaf if leaf < diseased else healthy_leaf)()
+                pixels = shot(pixels, 100 * len(bench) + 10 * week + leaf)
                 (folder / f"{week}-{leaf}.jpg").write_bytes(jpeg(pixels, days_ago(28 - 7 * week)))
     assert "logged 50 frames" in run("scan", tmp_path / "in", "--log", home / "scans.sqlite").stderr
     up, down = (whole := summary())["tags"]
@@ -64,11 +65,12 @@ def test_four_weeks_of_photos_say_which_bench_is_getting_worse(tmp_path, home):
     assert [(one["tag"], one["leaves"]) for one in whole["houses"]] == [("house2", 50)]
     assert summary("--since", "10d")["total"]["leaves"] == 20
     conclusion = [
-        "Over the 10% action level: house2/up (80% of 5 leaves).",
+        "Over the 10% action level: house2/up (80% of 5 leaves, none confirmed by eye).",
+        "Unsure whether over the 10% action level: house2/down (photograph 15 more leaves).",
         "Rising: house2/up (80% of 5 leaves).",
     ]
-    assert run("report").stdout.splitlines()[:2] == conclusion
-    assert run("report", "--action", 85).stdout.startswith("No bench is over the 85% action level.")
+    assert run("report", env={"COLUMNS": "200"}).stdout.splitlines()[:3] == conclusion
+    assert run("report", "--action", 85).stdout.startswith("Unsure whether over the 85%")
     run("report", "--html", tmp_path / "page.html")
     assert all(line in (tmp_path / "page.html").read_text() for line in conclusion)
 
@@ -131,7 +133,7 @@ def test_what_is_left_out_is_said(home):
     frames = {
         "a": result(0, 1, score=0.95, skipped=2, captured="2000-01-01T00:00:00"),
         "dark": result(),
-        "far": result(0, 1, captured=days_ago(20)),
+        "far": result(0, 1, captured=days_ago(12)),
     }
     write_log(home / "scans.sqlite", frames.items())
     shown = " ".join(run("report").stdout.split())
@@ -148,10 +150,14 @@ def test_what_is_left_out_is_said(home):
 
 def test_an_old_outbreak_is_not_todays_trend(home):
     season = [8, 8, 8, 8, 8, 8, 8, 8, 0, 0, 0, 0, 0, 1, 3, 5, 7]
-    visits = (result(n, 10 - n, captured=days_ago(4 * (16 - at))) for at, n in enumerate(season))
+    visits = (
+        result(leaf < n, leaf >= n, captured=days_ago(4 * (16 - at)))
+        for at, n in enumerate(season)
+        for leaf in range(10)
+    )
     with closing(History(write_log(home / "log", (("a", one) for one in visits)))) as history:
         (bench,) = summarise(history, 10).benches
-    assert (bench.trend, bench.now.incidence) == ("rising", 0.6)
+    assert (bench.trend, bench.now.incidence) == ("rising", 0.7)
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from contextlib import closing, suppress
 
 import pytest
 
+from logs import shot
 from support import (
     assert_refused,
     diseased_leaf,
@@ -37,13 +38,10 @@ def rows(log, query="SELECT source FROM scans"):
 
 def test_1000_files_through_50_kills_are_each_logged_once(tmp_path):
     folder, log, rng = tmp_path / "drop", tmp_path / "log.sqlite", random.Random(0)
-    jpegs = [
-        save(folder / "staged" / f".{seed}.jpg", healthy_leaf(seed)).read_bytes()
-        for seed in range(5)
-    ]
+    leaves = [healthy_leaf(seed) for seed in range(5)]
     for round_ in range(50):
         for number in range(20 * round_, 20 * round_ + 20):
-            (folder / f"{number}.jpg").write_bytes(jpegs[number % 5])
+            save(folder / f"{number}.jpg", shot(leaves[number % 5], number))
         with start("watch", folder, "--log", log, "--json") as process:
             if round_ % 5:  # most kills fall among the commits; the rest during start-up
                 process.stdout.readline()

@@ -8,8 +8,10 @@ import re
 import stat
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from datetime import date
 from pathlib import Path
 
 import cv2
@@ -18,9 +20,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from leafcheck.web.calls import LARGEST_UPLOAD
 from leafcheck.web.server import lan_addresses
-from logs import DAY, days_ago, jpeg, rows
+from leafcheck.web.uploads import LARGEST_UPLOAD
+from logs import DAY, another, days_ago, jpeg, rows
 from served import serve
 from support import assert_refused, diseased_leaf, healthy_leaf, json_lines, run, start, wait_for
 
@@ -74,7 +76,7 @@ def test_the_cookie_reads_but_only_the_page_writes_with_it(server):
 
 def test_an_answered_upload_and_the_key_survive_a_kill_and_the_key_is_in_no_log(home):
     with serve() as first, ThreadPoolExecutor(4) as pool:
-        answered = list(pool.map(lambda _: first.upload(DISEASED), range(8)))
+        answered = list(pool.map(lambda _: first.upload(another(diseased_leaf)), range(8)))
     with serve() as second:
         assert second.call("GET", "/", headers={}, key=first.key).status == 200
         assert second.call("GET", "/api/scans?limit=x&key=" + first.key).status == 400
@@ -122,7 +124,9 @@ def test_it_listens_on_loopback_unless_told_and_its_code_holds_the_link(server):
     code = np.pad(
         np.kron(np.array(light[:-1], np.uint8), np.full((8, 8), 255, np.uint8)), 16, "edge"
     )
-    assert cv2.QRCodeDetector().detectAndDecode(code)[0] == [*links, open_to_phones.link][0]
+    near, far = 32, len(code) - 33  # OpenCV's own search misses the corners of some codes
+    corners = np.float32([[(near, near), (far, near), (far, far), (near, far)]])
+    assert cv2.QRCodeDetector().decode(code, corners)[0] == [*links, open_to_phones.link][0]
 
 
 def test_slow_and_broken_uploads_hold_up_no_other_and_log_nothing(server):
@@ -138,7 +142,9 @@ def test_slow_and_broken_uploads_hold_up_no_other_and_log_nothing(server):
 
 def test_output_that_nobody_reads_holds_up_no_upload(server):
     """Each line has over 600 bytes, and a pipe holds 65,536."""
-    answers = [server.upload(b"no picture, and so quick", tag="t" * 255) for _ in range(120)]
+    answers = [
+        server.upload(b"no picture, and so quick: %d" % at, tag="t" * 255) for at in range(120)
+    ]
     assert len({answer["id"] for answer in answers}) == 120
 
 
@@ -170,6 +176,14 @@ def test_an_upload_over_the_limit_is_refused(server):
         ("PATCH /api/scans/1", {"tag": "\ud800"}, 400),
         ("PATCH /api/scans/1", b'{"tag": "\xff"}', 400),
         ("PATCH /api/scans/1", bytes(20_000), 413),
+        ("PATCH /api/scans/1", {"verdict": "healthy", "leaf": 2}, 400),
+        ("PATCH /api/scans/1", {"leaf": 1}, 400),
+        ("PATCH /api/scans/1", {"verdict": "healthy", "version": "1"}, 400),
+        ("GET /api/summary?since=today&until=2001-01-01", None, 400),
+        ("POST /api/notes", {"text": " ", "tag": "a"}, 400),
+        ("POST /api/notes", {"text": "soap", "tag": ""}, 400),
+        ("POST /api/notes", {"text": "soap", "tag": "a", "at": "9999-01-01"}, 400),
+        ("DELETE /api/notes/1", None, 404),
         ("POST /api/calibration", {}, 409),
         ("POST /api/calibration", {"corrected": True}, 409),
         ("POST /api/calibration/frames", None, 409),
@@ -185,9 +199,13 @@ def test_bad_calls_are_explained(server, call, body, status):
 
 
 @given(
-    st.sampled_from(["/api/scans", "/api/summary", "/api/trends", "/api/live", "/api/scans.csv"]),
+    st.sampled_from(
+        ["/api/scans", "/api/summary", "/api/trends", "/api/live", "/api/bench", "/api/scans.csv"]
+    ),
     st.dictionaries(
-        st.sampled_from(["tag", "device", "since", "day", "before", "limit", "show", "action"]),
+        st.sampled_from(
+            ["tag", "device", "since", "until", "day", "before", "limit", "show", "action"]
+        ),
         st.binary(max_size=9) | st.sampled_from(["9" * 400 + "d", "0001-01-01", "9999-12-31", "1"]),
         max_size=2,
     ),
@@ -197,7 +215,7 @@ def test_no_query_breaks_a_call(server, path, query):
 
 
 def test_a_correction_counts_in_reports_keeps_the_models_verdict_and_can_be_undone(server):
-    entry = server.upload(DISEASED, tag="was")
+    entry = server.upload(another(diseased_leaf), tag="was")
 
     def incidence():
         tags = server.get("/api/summary")["tags"]
@@ -213,14 +231,16 @@ def test_a_correction_counts_in_reports_keeps_the_models_verdict_and_can_be_undo
         "healthy",
         "diseased",
     )
-    assert server.correct(entry, verdict=None, tag=None) == entry
+    undone = server.correct(entry, verdict=None, tag=None)
+    assert undone | {"version": entry["version"]} == entry
     assert incidence() == {"was": 1}
 
 
 def test_pages_follow_on_and_a_repeated_upload_stays_one_entry(server):
     once = {"Authorization": f"Bearer {server.key}", "Idempotency-Key": "k"}
+    pictures = [another(healthy_leaf, days_ago(days)) for days in range(3)]
     for days in (2, 0, 1, 0, 2):
-        server.call("POST", "/api/scans", jpeg(healthy_leaf(), days_ago(days)), once, tag="paged")
+        server.call("POST", "/api/scans", pictures[days], once, tag="paged")
     first = server.call("GET", "/api/scans", tag="paged", limit=2)
     last = server.call("GET", re.fullmatch(r'<(.*)>; rel="next"', first.headers["Link"])[1])
     assert [one["day"] for one in first.data + last.data] == [days_ago(n)[:10] for n in range(3)]
@@ -229,9 +249,64 @@ def test_pages_follow_on_and_a_repeated_upload_stays_one_entry(server):
 
 def test_a_phones_clock_stands_in_for_a_board_that_lost_the_time(server):
     (logged,) = rows(server.log, "SELECT time FROM scans WHERE id = 1")[0]
-    ahead = jpeg(healthy_leaf(), days_ago(-31))
-    assert server.upload(ahead, clock=logged + 31 * DAY)["day"] == days_ago(-31)[:10]
-    assert server.upload(ahead)["day"] < days_ago(-3)[:10]
+
+    def day_of_a_photo(**query):
+        return server.upload(another(healthy_leaf, days_ago(-31)), **query)["day"]
+
+    assert day_of_a_photo() < days_ago(-3)[:10]
+    if not server.get("/api/device")["clock_is_right"]:  # as by this machine's time server
+        assert day_of_a_photo(clock=logged + 31 * DAY) == days_ago(-31)[:10]
+    assert server.get("/api/device", clock=time.time())["clock_is_right"]
+    assert day_of_a_photo(clock=logged + 31 * DAY) < days_ago(-3)[:10]
+    waited = server.upload(another(healthy_leaf), clock=logged + 9 * DAY, taken=logged + 7 * DAY)
+    assert waited["day"] == date.fromtimestamp(time.time() - 2 * DAY).isoformat()
+
+
+def test_a_photo_that_was_moved_and_is_sent_there_again_counts_once(server):
+    picture = another(diseased_leaf)
+    moved = server.correct(server.upload(picture, tag="wrong"), tag="right")
+    for tag in ("right", "wrong", "third"):
+        again = server.call("POST", "/api/scans", picture, tag=tag, name="again.jpg")
+        assert (again.data, again.headers["X-Leafcheck-Known"]) == (moved, "yes")
+
+
+def test_diseased_on_a_sheet_keeps_its_count(server):
+    leaves = [diseased_leaf(1), healthy_leaf(3), diseased_leaf(2)]
+    entry = server.upload(jpeg(np.hstack(leaves)), tag="sheet")
+
+    def diseased(**changes):
+        corrected = server.correct(entry, **changes)
+        return [leaf["verdict"] for leaf in corrected["leaves"]].count("diseased")
+
+    assert diseased(verdict="diseased") == 2
+    assert diseased(verdict="diseased", diseased_leaves=3) == diseased(verdict="diseased") == 3
+    assert (diseased(verdict="healthy"), diseased(verdict="diseased")) == (0, 2)
+
+
+def test_of_two_phones_that_have_not_seen_each_others_word_diseased_wins(server):
+    entry = server.upload(another(healthy_leaf), tag="two")
+    server.correct(entry, verdict="diseased", version=entry["version"])
+    second = server.correct(entry, verdict="healthy", version=entry["version"])
+    assert (second["verdict"], second["disputed"]) == ("diseased", True)
+    assert server.get("/api/scans", tag="two", show="borderline") == [second]
+    settled = server.correct(entry, verdict="healthy", version=second["version"])
+    assert (settled["verdict"], settled["disputed"]) == ("healthy", False)
+
+
+def test_a_killed_servers_upload_is_cleared_and_a_running_ones_is_not(tmp_path):
+    own = {"TMPDIR": str(tmp_path)}
+    with serve(env=own) as first, closing(first.connect()) as slow:
+        headers = {"Authorization": f"Bearer {first.key}", "Content-Length": "999999"}
+        slow.request("POST", "/api/scans", DISEASED, headers)
+        (left,) = wait_for(lambda: list(tmp_path.glob("leafcheck-*")))
+        with serve(env=own) as second:
+            second.get("/api/device")
+        assert left.exists()
+        first.process.kill()
+        first.process.wait()
+    with serve(env=own) as third:
+        third.get("/api/device")
+    assert not left.exists()
 
 
 def test_scan_and_help_load_none_of_the_servers_libraries(tmp_path):

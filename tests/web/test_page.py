@@ -1,16 +1,16 @@
-"""The page in a real browser, at a phone's size and a desktop's."""
+"""The page in real browsers, at a phone's size."""
 
 import os
 import re
 import sys
-from contextlib import closing, contextmanager
+import threading
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
-from playwright.sync_api import expect
 
 import support
 from leafcheck import Scanner
@@ -18,170 +18,218 @@ from leafcheck.frames.options import ReadOptions
 from leafcheck.frames.reading import frame_from_array
 from leafcheck.records.log.photos import clean_photo
 from leafcheck.records.log.writing import ScanLog
-from logs import days_ago, jpeg, result, rows, write_log
+from logs import another, days_ago, jpeg, result, rows, write_log
+from phones import opened
 from served import serve
 from support import diseased_leaf, healthy_leaf, save, wait_for
 
 HOSTILE = "<img src=x onerror=document.title='hit'>"
-expect.set_options(timeout=60_000)
+WORD = "#shown .word"
+LABELS = "(selector) => [...document.querySelectorAll(selector)].map((own) => own.text)"
+in_one_engine = pytest.mark.parametrize("phone", ["chromium"], indirect=True)
 
 
-@contextmanager
-def opened(browser, server, width=360):
-    """No script fails, nothing comes from elsewhere, and no user's text runs."""
-    phone = {"is_mobile": True, "has_touch": True} if width == 360 else {}
-    page, faults = browser.new_page(viewport={"width": width, "height": 640}, **phone), []
-    own = ("data:", f"http://127.0.0.1:{server.port}/")
-    page.on("pageerror", faults.append)
-    page.on("request", lambda one: one.url.startswith(own) or faults.append(one.url))
-    page.goto(server.link)
-    expect(page.locator("#shown .card")).to_be_visible()
-    yield page
-    assert (faults, page.title(), server.key in page.url) == ([], "leafcheck", False)
-    page.close()
+def blurred_leaf():
+    return cv2.GaussianBlur(healthy_leaf(), (0, 0), 6)
 
 
-def photo(name, pixels):
-    return {"name": name, "mimeType": "image/jpeg", "buffer": jpeg(pixels)}
+def sheet_of_three():
+    return np.hstack([diseased_leaf()] * 3)
 
 
-def tap(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
+def width_of_picture(phone):
+    return phone.until("() => document.querySelector('#shown img')?.naturalWidth")
 
 
-def go_to(page, tab):
-    page.get_by_role("link", name=tab, exact=True).click()
+@pytest.mark.parametrize("size", [(360, 640), (1280, 800)])
+def test_scanning_correcting_and_undoing(phone, shared, house, size):
+    bench, moved = f"{house}/{HOSTILE}", f"{house}/bench4"
+    with opened(phone, shared, size):
+        phone.choose_bench(bench)
+        leaves = {"a.jpg": healthy_leaf, f"{HOSTILE}.jpg": diseased_leaf, "c.jpg": healthy_leaf}
+        phone.pick("#pick", {name: another(leaf) for name, leaf in leaves.items()})
+        phone.sees(r"^3 photos: 1 diseased, 2 healthy Diseased Severity \d+\.\d%", "#shown")
+        assert (phone.in_view(WORD)[1] > 30, width_of_picture(phone)) == (True, 720)
+        assert f"{HOSTILE}.jpg" in phone.text("#shown .caption")
+        phone.assert_fits_a_thumb()
+        assert [entry["tag"] for entry in shared.get("/api/scans", tag=house)] == [bench] * 3
+
+        phone.tap("Change")
+        phone.tap("Healthy")
+        phone.sees("The model said diseased", "#entry")
+        phone.fill("input", moved)
+        phone.tap("Move")
+        phone.sees(f"Moved from {bench}", "#entry")
+        phone.assert_fits_a_thumb()
+        (entry,) = shared.get("/api/scans", tag=moved)
+        assert entry["correction"] == {"verdict": "healthy", "tag": moved}
+        phone.tap("Undo correction")
+        phone.sees("Diseased", "#entry .word")
+        assert shared.get(f"/api/scans/{entry['id']}")["correction"] is None
+
+        phone.reload()
+        phone.sees(re.escape(HOSTILE[:30]), ".bench[aria-pressed=true]")
+        phone.choose_bench(moved)
+        phone.pick("#take", {"sheet.jpg": another(sheet_of_three)})
+        phone.sees("3 of 3 leaves diseased", "#shown")
+        phone.tap("Change")
+        phone.tap("One fewer")
+        phone.sees("2 of 3 leaves diseased", "#entry .banner")
+        assert shared.get("/api/summary", tag=moved)["total"]["diseased"] == 2
 
 
-def assert_fits_a_thumb(page):
-    assert (
-        page.evaluate(
-            """() => [...document.querySelectorAll("html, .scroll, dialog")]
-            .filter((one) => one.scrollWidth > one.clientWidth).map((one) => one.className)"""
-        )
-        == []
-    )
-    assert (
-        page.evaluate(
-            """() => [...document.querySelectorAll("button, .button, select, nav a, summary")]
-            .filter((one) => one.offsetWidth && Math.min(one.offsetWidth, one.offsetHeight) < 44)
-            .map((one) => one.outerHTML)"""
-        )
-        == []
-    )
+def test_a_bad_files_row_gives_its_reason_and_a_step_for_a_phone(phone, link, house):
+    files = {
+        "notes.jpg": f"{house:13}".encode(),
+        "cut.jpg": another(healthy_leaf)[:3000],
+        "grey.jpg": another(lambda: healthy_leaf()[..., 1].copy()),
+        "blur.jpg": another(blurred_leaf),
+        "empty.jpg": b"",
+    }
+    phone.pick("#pick", files)
+    wait_for(lambda: phone.count("#recent .row") == 4)
+    listed = phone.text("#recent")
+    for said in (
+        "not a photo that leafcheck reads. Pick a photo, or take a new one.",
+        "The JPEG is cut short. Take the photo again.",
+        "Take an ordinary colour photo.",
+        "hold the camera still",
+    ):
+        assert said in listed
+    assert (listed.count("cut short"), "--" in listed) == (1, False)
+    phone.sees(r"empty\.jpg.*The file is empty\. Pick a photo.* Dismiss$", "#unsent")
+    phone.assert_fits_a_thumb()
 
 
-@pytest.mark.parametrize("width", [360, 1280])
-def test_scanning_correcting_and_undoing(browser, width):
-    with serve() as server, opened(browser, server, width) as page:
-        word = page.locator("#shown .word")
-        tap(page, "New bench")
-        page.get_by_label("Where are the leaves?").fill(HOSTILE)
-        tap(page, "Use this bench")
-        page.set_input_files(
-            "#take", photo("blur.jpg", cv2.GaussianBlur(healthy_leaf(), (0, 0), 6))
-        )
-        expect(word).to_have_text("Retake")
-        expect(page.locator("#shown .banner")).to_contain_text("blurred")
-
-        leaves = [healthy_leaf(), diseased_leaf(), healthy_leaf(2)]
-        page.set_input_files("#pick", [photo(f"{HOSTILE}.jpg", leaf) for leaf in leaves])
-        expect(page.locator("#shown .tally")).to_have_text("3 photos: 1 diseased, 2 healthy")
-        expect(word).to_have_text("Diseased")
-        expect(word).to_be_in_viewport(ratio=1)
-        expect(page.locator("#shown .banner")).to_contain_text(re.compile(r"Severity \d+\.\d%"))
-        expect(page.locator("#shown img")).to_have_js_property("naturalWidth", 720)
-        expect(page.locator("#shown .caption")).to_contain_text(f"{HOSTILE}.jpg")
-        assert_fits_a_thumb(page)
-        assert {one["tag"] for one in server.get("/api/scans")} == {HOSTILE}
-
-        tap(page, "Change")
-        tap(page, "Healthy")
-        expect(page.locator("#entry .banner")).to_contain_text("The model said diseased")
-        page.locator("#entry").get_by_label("Bench").fill("house2/bench4")
-        tap(page, "Move")
-        expect(page.locator("#entry")).to_contain_text(f"Moved from {HOSTILE}")
-        assert_fits_a_thumb(page)
-        assert server.get("/api/scans/3")["correction"] == {
-            "verdict": "healthy",
-            "tag": "house2/bench4",
-        }
-        tap(page, "Undo correction")
-        expect(page.locator("#entry .word")).to_have_text("Diseased")
-        assert server.get("/api/scans/3")["correction"] is None
-
-        page.reload()
-        expect(page.get_by_role("button", name=HOSTILE, exact=True)).to_have_attribute(
-            "aria-pressed", "true"
-        )
-        tap(page, "No bench")
-        page.set_input_files("#take", photo("sheet.jpg", np.hstack([diseased_leaf()] * 3)))
-        expect(page.locator("#shown .banner")).to_contain_text("3 of 3 leaves diseased")
-        tap(page, "Change")
-        tap(page, "One fewer")
-        expect(page.locator("#entry .banner")).to_contain_text("2 of 3 leaves diseased")
-        assert server.get("/api/summary", tag="")["total"]["diseased"] == 2
+def test_the_page_without_a_key_can_be_read(phone, link):
+    phone.open(link.address.replace("127.0.0.1", "localhost"))
+    phone.sees("needs the key.*QR code")
+    sizes = "() => [innerWidth, parseFloat(getComputedStyle(document.body).fontSize)]"
+    assert phone.run(sizes) == [360, 18]
+    phone.open(link.address)
 
 
-def test_a_photo_that_could_not_be_sent_is_never_healthy_and_can_be_sent_again(browser):
-    with serve() as server, opened(browser, server) as page:
-        page.route(re.compile("name=lost"), lambda route: route.fetch() and route.abort(), times=1)
-        page.set_input_files("#pick", [photo("a", healthy_leaf()), photo("lost", diseased_leaf())])
-        expect(page.locator("#shown .tally")).to_have_text("2 photos: 1 healthy, 1 not sent")
-        expect(page.locator("#shown .word")).to_have_text("Not judged")
-        tap(page, "Send again")
-        expect(page.locator("#shown .word")).to_have_text("Diseased")
-        assert len(server.get("/api/scans")) == 2
+def test_long_bench_names_stay_apart(phone, link, shared, house):
+    long = "propagation tunnel on the north side, the bench by the door, number"
+    tags = [f"{house}/{long} {number} from the left, behind the boiler" for number in (1, 2)]
+    write_log(shared.log, [(tag, result(0, 1)) for tag in tags])
+    wait_for(lambda: phone.count(f".bench[title^='{house}/']") == 2)
+    shown = """(house) => [...document.querySelectorAll(`.bench[title^='${house}/'] span`)]
+        .map((own) => own.scrollWidth <= own.clientWidth && own.innerText)"""
+    _, first, _, second = phone.run(shown, house)
+    assert ("ber 1" in first, "ber 2" in second) == (True, True)
+    for tab in ("History", "Trends"):
+        phone.go_to(tab)
+        phone.fill("[name=tag]", f"={tags[1]}")
+        phone.sees(re.escape(tags[1]), ".dock")
+        labels = phone.run(LABELS, f"#{tab.lower()} [name=tag] option")
+        assert len({label[:30] for label in labels}) == len(labels)
+        phone.assert_fits_a_thumb()
 
 
-def test_history_and_trends(browser, home):
+def test_back_closes_a_dialog_and_done_keeps_a_typed_bench(phone, link, shared, house):
+    entry = shared.upload(another(healthy_leaf), tag=f"{house}/a")
+    phone.tap("New bench")
+    phone.run("() => history.back()")
+    wait_for(lambda: not phone.count("dialog[open]"))
+    phone.go_to("History")
+    phone.fill("[name=tag]", f"={house}")
+    wait_for(lambda: phone.count("#entries .row") == 1)
+    phone.tap(None, "#entries .row")
+    phone.run("() => history.back()")
+    wait_for(lambda: not phone.count("dialog[open]"))
+    assert phone.text("nav [aria-current]") == "History"
+
+    phone.tap(None, "#entries .row")
+    phone.fill("input", f"{house}/new")
+    phone.tap("Diseased")
+    phone.sees("The model said healthy", "#entry")
+    phone.tap("Done")
+    wait_for(lambda: not phone.count("dialog[open]"))
+    assert shared.get(f"/api/scans/{entry['id']}")["tag"] == f"{house}/new"
+    phone.fill("[name=tag]", f"={house}/new")
+
+
+@pytest.mark.parametrize("size", [(640, 360), (844, 340)])
+def test_the_leaf_shows_in_landscape(phone, shared, house, size):
+    with opened(phone, shared, size):
+        phone.choose_bench(house)
+        phone.pick("#take", {"leaf.jpg": another(diseased_leaf)})
+        phone.sees("Unsure", "#visit")
+        assert width_of_picture(phone) == 720
+        assert min(phone.in_view("#shown img")) >= 180
+        assert min(phone.in_view("label.primary")) >= 44
+        phone.assert_fits_a_thumb()
+        phone.tap("Change")
+        assert min(phone.in_view("#entry img")) >= 150
+        phone.tap("Healthy")
+        phone.sees("The model said diseased", "#entry")
+
+
+def test_a_photo_that_is_sent_again_counts_once_and_can_be_moved(phone, link, shared, house):
+    picture = another(diseased_leaf)
+    shared.upload(picture, tag=f"{house}/a")
+    phone.choose_bench(f"{house}/b")
+    phone.pick("#pick", {"again.jpg": picture})
+    phone.sees(f"1 photo in the log already, at {house}/a")
+    phone.tap(f"Move to {house}/b")
+    phone.sees(f"{house}/b", "#shown .caption")
+    assert [entry["tag"] for entry in shared.get("/api/scans", tag=house)] == [f"{house}/b"]
+
+
+def test_history(phone, link, shared, house):
     entries = [
-        (f"house/{bench}", result(*(1, 0) if leaf < sick else (0, 1), captured=days_ago(7 * week)))
+        (f"{house}/{bench}", result(leaf < sick, leaf >= sick, captured=days_ago(7 * week)))
         for week in range(5)
         for bench, sick in ((HOSTILE, 4 - week), ("down", week))
         for leaf in range(5)
     ]
-    odd = [("odd", result(0, 1, score=0.95, skipped=2)), ("odd", result())]
-    write_log(home / "scans.sqlite", entries, device="north")
-    write_log(home / "scans.sqlite", odd, device="south")
-    with serve() as server, opened(browser, server) as page:
-        go_to(page, "History")
-        listed, history = page.locator("#entries .row"), page.locator("#history")
-        expect(listed).to_have_count(30)
-        tap(page, "Show older")
-        expect(listed).to_have_count(52)
-        assert_fits_a_thumb(page)
-        tap(page, "Check by eye")
-        expect(listed).to_have_text([re.compile("Healthy.*check by eye.*2 leaves skipped")])
-        listed.click()
-        expect(page.locator("#entry .remark").first).to_have_text("Borderline: check by eye")
-        page.locator("#entry").get_by_role("button", name="Healthy").click()
-        expect(page.locator("#entry .banner")).to_contain_text("Checked by eye")
-        tap(page, "Done")
-        tap(page, "Unjudged")
-        expect(listed).to_have_text([re.compile("No leaf")])
-        tap(page, "All")
-        history.get_by_label("Device").select_option("south")
-        expect(listed).to_have_count(2)
-        history.get_by_label("Device").select_option("All")
-        tap(page, "Diseased")
-        history.get_by_label("Bench").select_option("house/down")
-        history.get_by_label("Day").fill(days_ago(21)[:10])
-        expect(listed).to_have_count(3)
+    odd = [(house, result(0, 1, score=0.95, skipped=2)), (house, result())]
+    write_log(shared.log, entries, device="north")
+    write_log(shared.log, odd, device="south")
 
-        go_to(page, "Trends")
-        findings = page.locator(".conclusion p")
-        terminal = support.run("report", env={"COLUMNS": "200"}).stdout.splitlines()[:2]
-        expect(findings).to_have_text(terminal)
-        assert HOSTILE in terminal[1]
-        expect(page.locator("#report h2")).to_contain_text(["Benches", "Houses", "Devices"])
-        assert_fits_a_thumb(page)
-        page.locator("#trends").get_by_label("Period").select_option("7 days")
-        expect(page.locator("#report")).to_contain_text("in 12 photos")
-        for link, expected in (("Download CSV", "model_verdict"), ("Download report", "12 photos")):
-            with page.expect_download() as download:
-                go_to(page, link)
-            assert expected in Path(download.value.path()).read_text()
+    def lists(number):
+        wait_for(lambda: phone.count("#entries .row") == number)
+
+    phone.go_to("History")
+    phone.fill("[name=tag]", f"={house}")
+    lists(30)
+    phone.tap("Show older")
+    lists(52)
+    phone.assert_fits_a_thumb()
+    phone.tap("Check by eye")
+    lists(1)
+    phone.sees("Healthy.*check by eye.*2 leaves skipped", "#entries")
+    phone.tap(None, "#entries .row")
+    phone.sees("^Borderline: check by eye", "#entry .remark")
+    phone.tap("Healthy")
+    phone.sees("Checked by eye", "#entry .banner")
+    phone.tap("Done")
+    phone.tap("Unjudged")
+    phone.sees("No leaf", "#entries")
+    phone.tap("All")
+    phone.fill("[name=device]", "=south")
+    lists(2)
+    phone.fill("[name=device]", "")
+    phone.tap("Diseased")
+    phone.fill("[name=tag]", f"={house}/down")
+    phone.fill("[name=day]", days_ago(21)[:10])
+    lists(3)
+
+
+def test_a_late_failure_wipes_no_newer_report(phone, link, shared, house):
+    write_log(shared.log, [(house, result(0, 1))])
+    link.faults["/api/trends(?!.*tag=)"] = held = threading.Event()
+    phone.go_to("Trends")
+    phone.fill("[name=tag]", f"={house}")
+    phone.sees(f"Only {house}", "#report")
+    phone.run("""() => new MutationObserver(() => (document.title = "it was warned of"))
+        .observe(document.querySelector("#offline"), { attributes: true })""")
+    held.set()
+    asked = len(link.calls)
+    wait_for(lambda: any("/api/device" in call for call in link.calls[asked:]))
+    assert f"Only {house}" in phone.text("#report:not(.stale)")
+    assert "does not answer" not in phone.text()
 
 
 @pytest.fixture
@@ -195,58 +243,73 @@ def show(tmp_path, monkeypatch):
     return lambda pixels: save(tmp_path / "next.jpg", pixels).replace(tmp_path / "scene.jpg")
 
 
-def test_the_live_view_follows_the_camera_and_never_outlives_it(browser, show, home):
+def test_beside_a_camera_the_scouts_bench_and_verdict_are_their_own(phone, show, home):
     show(healthy_leaf())
-    with serve("csi", "--tag", "row1") as server, opened(browser, server) as page:
-        word = page.locator("#shown .word")
-        expect(word).to_have_text("Healthy")
-        expect(page.locator("#shown img")).to_have_js_property("naturalWidth", 720)
-        expect(page.locator("#recent .row")).to_have_count(1)
-        tap(page, "No bench")
-        wait_for(lambda: page.wait_for_timeout(20) or server.get("/api/device")["tag"] is None)
-        page.set_input_files("#take", photo("own.jpg", healthy_leaf(3)))
-        expect(page.locator("#shown .caption")).to_contain_text("own.jpg")
+    with serve("csi", "--tag", "row1") as server, opened(phone, server) as link:
+        phone.sees("Healthy", WORD)
+        assert width_of_picture(phone) == 720
+        wait_for(lambda: phone.count("#recent .row") == 1)
+        phone.choose_bench("belt")
+        phone.tap("Move the camera to my bench")
+        phone.sees("camera logs to belt")
+        link.faults["/api/"] = "drop"
+        phone.choose_bench("mine")
+        link.faults.clear()
+        server.ask("PUT", "/api/tag", {"tag": "theirs"})
+        phone.sees("camera logs to theirs")
+        phone.pick("#take", {"own.jpg": jpeg(healthy_leaf(3))})
+        phone.sees("own.jpg", "#shown .caption")
         show(diseased_leaf(2))
-        expect(word).to_have_text("Diseased")
-        expect(page.locator("#recent .row")).to_have_count(3)
+        phone.sees("^1 other photo diseased: look Healthy.*own.jpg", "#shown")
         kept = "SELECT tag, clean IS NOT NULL FROM scans JOIN photos ON scan = id ORDER BY id"
-        assert rows(home / "scans.sqlite", kept) == [("row1", 0), (None, 0), (None, 1)]
-        go_to(page, "Calibrate")
-        tap(page, "Add the leaf before the camera")
-        expect(page.locator("#tray img")).to_have_count(1)
-        go_to(page, "Scan")
-        expect(word).to_have_text("Diseased")
+        assert rows(home / "scans.sqlite", kept) == [("row1", 0), ("mine", 0), ("theirs", 1)]
+        phone.tap("Back to the live view")
+        phone.go_to("Calibrate")
+        phone.tap("Add the leaf before the camera")
+        wait_for(lambda: phone.count("#tray img") == 1)
+        phone.go_to("Scan")
+        phone.sees("Diseased", WORD)
         server.stop()
-        expect(word).to_have_text("No live view")
+        phone.sees("No live view", WORD)
 
 
-def test_calibrating_and_adding_a_corrected_leaf(browser, photos, home):
-    with serve() as server, opened(browser, server) as page:
-        go_to(page, "Calibrate")
-        outcome, files = page.locator("#outcome"), sorted(photos.iterdir())
-        page.set_input_files("#pick-healthy", files[:2])
-        page.get_by_label("Crop").fill("Bean")
-        tap(page, "Make a new profile")
-        expect(outcome).to_contain_text("Too few leaves")
+def test_the_sources_bench_outlasts_a_restart_until_its_option_changes(tmp_path):
+    found = []
+    for given in ("row1", "row1", "row2"):
+        with serve(tmp_path, "--tag", given) as server:
+            found.append(server.get("/api/device")["tag"])
+            server.ask("PUT", "/api/tag", {"tag": "belt"})
+    assert found == ["row1", "belt", "row2"]
+
+
+@in_one_engine
+def test_calibrating_and_adding_a_corrected_leaf(phone, photos, home):
+    with serve() as server, opened(phone, server):
+        phone.go_to("Calibrate")
+        files = sorted(photos.iterdir())
+        phone.pick("#pick-healthy", {file.name: file.read_bytes() for file in files[:2]})
+        phone.sees("^2 photos ready, 18 to go", "#tray-count")
+        phone.fill("[name=crop]", "Bean")
+        phone.tap("Make a new profile")
+        phone.sees("Too few leaves", "#outcome")
         for file in files[2:]:
             server.ask("POST", "/api/calibration/photos", file.read_bytes())
-        page.set_input_files("#take-healthy", photo(HOSTILE, np.full((256, 256, 3), 200, np.uint8)))
-        expect(page.locator("#tray-count")).to_have_text("25 photos ready")
-        assert_fits_a_thumb(page)
-        tap(page, "Make a new profile")
-        expect(outcome).to_contain_text(re.compile(r"Calibrated Bean on 2\d leaves"))
-        leaves = int(re.search(r"on (\d+) leaves", outcome.inner_text())[1])
-        expect(outcome.locator(".aside", has_text=HOSTILE).locator("img")).to_be_visible()
-        expect(page.locator("#tray img")).to_have_count(0)
+        phone.pick("#take-healthy", {HOSTILE: jpeg(np.full((256, 256, 3), 200, np.uint8))})
+        phone.sees("^25 photos ready$", "#tray-count")
+        phone.assert_fits_a_thumb()
+        phone.tap("Make a new profile")
+        leaves = int(phone.sees(r"Calibrated Bean on (2\d) leaves", "#outcome")[1])
+        assert HOSTILE in phone.text("#outcome .aside:has(img)")
+        wait_for(lambda: not phone.count("#tray img"))
 
         false_alarm = server.upload(jpeg(diseased_leaf(7)))
         assert false_alarm["profile"] == "Bean"
+        assert rows(home / "scans.sqlite", "SELECT false_alarm_rate < 0.2 FROM scans") == [(1,)]
         server.correct(false_alarm, verdict="healthy")
-        page.reload()
-        tap(page, "Add to Bean")
+        phone.reload()
+        phone.tap("Add to Bean")
         # It is plainly diseased, so it must not slip into the profile unasked.
-        expect(outcome.locator(".aside", has_text="entry 1")).to_contain_text("diseased")
-        expect(outcome.get_by_role("button", name="I checked: all are healthy")).to_be_visible()
+        phone.sees("entry 1.*diseased.*I checked: all are healthy", "#outcome")
 
         # A false alarm that a profile takes in: a healthy leaf, in the place of that one's photo.
         assert _added_in_its_place(server, home)["leaves"] == leaves + 1
@@ -263,17 +326,15 @@ def _added_in_its_place(server, home):
     return server.ask("POST", "/api/calibration", {"corrected": True})
 
 
-def test_doubted_leaves_are_shown_and_can_be_vouched_for(browser):
-    with serve() as server, opened(browser, server) as page:
+def test_doubted_leaves_are_shown_and_can_be_vouched_for(phone):
+    with serve() as server, opened(phone, server):
         for seed in range(20):
-            leaf = (support.diseased_leaf if seed % 2 else support.healthy_leaf)(seed)
+            leaf = (diseased_leaf if seed % 2 else healthy_leaf)(seed)
             server.ask("POST", "/api/calibration/photos", jpeg(leaf))
-        go_to(page, "Calibrate")
-        page.get_by_label("Crop").fill("bean")
-        tap(page, "Make a new profile")
-        expect(page.locator("#outcome .aside").first).to_contain_text(
-            "Looks diseased", timeout=30000
-        )
+        phone.go_to("Calibrate")
+        phone.fill("[name=crop]", "bean")
+        phone.tap("Make a new profile")
+        phone.sees("Looks diseased", "#outcome .aside")
         assert server.get("/api/device")["profile"] is None
-        tap(page, "I checked: all are healthy")
-        expect(page.locator("#outcome")).to_contain_text("Calibrated bean")
+        phone.tap("I checked: all are healthy")
+        phone.sees("Calibrated bean", "#outcome")

@@ -8,10 +8,9 @@ from leafcheck.choices import Verdict
 from leafcheck.display import svg
 from leafcheck.display.report import words
 from leafcheck.records.log.counts import Counts, total
-from leafcheck.records.log.history import History
 from leafcheck.records.log.scans import JUDGED
-from leafcheck.records.statistics.epidemiology import wilson_interval
-from leafcheck.records.statistics.summary import Group, Period, Summary
+from leafcheck.records.statistics.epidemiology import incidence_interval
+from leafcheck.records.statistics.summary import Bin, Group, Summary
 
 _WIDTH = 340  # so that text is drawn at its own size on a phone
 _METRES_PER_DEGREE = 111_320
@@ -26,41 +25,46 @@ class Map(NamedTuple):
 
 
 def progress_curve(group: Group, summary: Summary) -> str:
-    first, last = summary.span or (0, 0)
+    """Benches that were seen lately share their dates, which an old one does not stretch."""
+    noted = [treatment.note for treatment in group.treatments]
+    alike = [group, *(own for own in summary.benches if own.is_current and group.is_current)]
+    days = [round(own.curve[end].day) for own in alike if own.curve for end in (0, -1)]
+    days = [*days, *(note.day for note in noted)] or list(summary.span or ())
+    first, last = min(days), max(days)
     margin = max((last - first) * 0.03, 0.5)
     chart = svg.Chart(
         "", (first - margin, last + margin), (0, 1), width=_WIDTH, height=160, left=44
     )
     ticks = range(last, first - 1, -max(math.ceil((last - first) / 3.5), 1))
-    chart.axes("", [(tick, words.day(tick)) for tick in ticks], "", svg.PERCENT[::2])
+    chart.axes("", [(tick, words.short_day(tick)) for tick in ticks], "", svg.PERCENT[::2])
     level = summary.action / 100
     chart.line([(first - margin, level), (last + margin, level)], "#222", width=1, dashed=True)
-    periods = [one for one in group.periods if one.counts.leaves]
-    for one in periods:
-        low, high = wilson_interval(one.counts.diseased_leaves, one.counts.leaves)
-        chart.line([(one.middle, low), (one.middle, high)], "#f3c4a0", width=5)
-    chart.line([(one.middle, one.counts.incidence or 0) for one in periods], svg.DISEASED)
-    for one in periods:
-        tip = (
-            f"{words.days(one.first, one.last)}: {one.counts.diseased_leaves:,} of "
-            f"{one.counts.leaves:,} ({words.interval(one.counts)}%)"
-        )
-        chart.dot(one.middle, one.counts.incidence or 0, svg.DISEASED, tip=tip)
-    return chart.render(f"Incidence over time at {words.label(group)}")
+    for note in noted:
+        chart.event(note.day, f"{words.day(note.day)}: {note.text}")
+    for visit in group.curve:
+        low, high = incidence_interval(visit)
+        chart.line([(visit.day, low), (visit.day, high)], "#f3c4a0", width=5)
+    chart.line([(visit.day, visit.diseased / visit.leaves) for visit in group.curve], svg.DISEASED)
+    for visit in group.curve:
+        tip = f"{words.day(round(visit.day))}: {visit.diseased:,} of {visit.leaves:,}"
+        chart.dot(visit.day, visit.diseased / visit.leaves, svg.DISEASED, tip=tip)
+    return chart.render(f"Incidence over time at {words.label(group.place)}")
 
 
-def maps(history: History, summary: Summary) -> list[Map]:
+def maps(summary: Summary) -> list[Map]:
     """One for each period with positions, the earliest first, all to the same scale."""
     periods = _map_periods(summary)
     dots = [
         {
-            verdict: history.positions(verdict, one.first, one.last, _MOST_DOTS / located)
+            verdict: summary.history.positions(
+                verdict, period.first, period.last, _MOST_DOTS / located
+            )
             for verdict in JUDGED
-            if (located := _located(one.counts, verdict))
+            if (located := _located(period.counts, verdict))
         }
-        for one in periods
+        for period in periods
     ]
-    everywhere = [position for one in dots for own in one.values() for position in own]
+    everywhere = [position for drawn in dots for own in drawn.values() for position in own]
     if not everywhere:
         return []
     latitudes, longitudes = zip(*everywhere, strict=True)
@@ -96,20 +100,25 @@ def _located(counts: Counts, verdict: Verdict) -> int:
     return counts.located_diseased if verdict == Verdict.DISEASED else counts.located_healthy
 
 
-def _map_periods(summary: Summary) -> list[Period]:
+def _map_periods(summary: Summary) -> list[Bin]:
     """The report's periods that have positions, joined into longer ones if they are too many."""
     periods = [
-        one
-        for one in summary.everything.periods
-        if one.counts.located_healthy or one.counts.located_diseased
+        period
+        for period in summary.everything.bins
+        if period.counts.located_healthy or period.counts.located_diseased
     ]
     if len(periods) <= _MOST_MAPS:
         return periods
     last, joined = periods[-1].last, defaultdict(list)
     length = 7 * math.ceil((last - periods[0].first + 1) / _MOST_MAPS / 7)
-    for one in periods:
-        joined[(last - one.last) // length].append(one)
+    for period in periods:
+        joined[(last - period.last) // length].append(period)
     return [
-        Period(own[0].first, own[-1].last, own[0].middle, total(one.counts for one in own))
+        Bin(
+            own[0].first,
+            own[-1].last,
+            own[0].middle,
+            total((period.counts for period in own), Counts),
+        )
         for own in joined.values()
     ]

@@ -1,35 +1,25 @@
-"""What every report says: the terminal, the HTML file and the phone's page."""
+"""The names, numbers and dates of every report: the terminal, the HTML file and the page."""
 
-from collections.abc import Iterator
-from datetime import date
+import math
+from collections.abc import Callable
+from datetime import date, datetime, time
 from typing import NamedTuple
 
-from leafcheck.choices import Verdict
-from leafcheck.display.wording import name_of
+from leafcheck.records.log.corrections import Record
 from leafcheck.records.log.counts import Counts
-from leafcheck.records.log.scans import Record
-from leafcheck.records.statistics.epidemiology import Trend, wilson_interval
+from leafcheck.records.log.selection import Place, Selection
+from leafcheck.records.statistics.sampling import Status
 from leafcheck.records.statistics.summary import Group, Summary
 from leafcheck.text import count, printable
 
 CHECK_BY_EYE = "check by eye"
-KEY = (
-    "Incidence is the diseased share of the judged leaves, with its 95% interval. Now is the "
-    "latest days that give 20 leaves, within a week. Severity is the mean over diseased leaves. "
-    "AUDPC is the area under the disease progress curve, in percent-days."
-)
-_MOST_NAMED = 6  # benches in a sentence; the table has them all
+MARKS = {Status.OVER: "!", Status.UNSURE: "?", Status.UNDER: "✓"}
 
 
 class Section(NamedTuple):
     title: str
     kind: str
     groups: list[Group]
-
-
-class Finding(NamedTuple):
-    text: str
-    urgent: bool
 
 
 def sections(summary: Summary) -> list[Section]:
@@ -41,93 +31,10 @@ def sections(summary: Summary) -> list[Section]:
     return [section for section in found if section.groups]
 
 
-def label(group: Group, kind: str = "tag") -> str:
-    return printable(group.name) or f"(no {kind})"
-
-
-def conclusion(summary: Summary) -> list[Finding]:
-    """Which benches are over the action level, which are rising, and of which nothing is known."""
-    if not summary.span:
-        return [Finding("No scans to report.", False)]
-    if not summary.everything.counts.leaves:
-        return [Finding("No leaf was judged, so nothing is known of any bench.", True)]
-    level, benches = f"the {summary.action:g}% action level", summary.benches
-
-    def named(chosen: list[Group]) -> str:
-        return _listed([f"{label(one)} ({_standing(one, summary)})" for one in chosen])
-
-    over = [one for one in benches if one.over_action]
-    rising = [one for one in benches if one.trend == Trend.RISING]
-    unseen = [one for one in benches if not one.counts.leaves]
-    findings = [
-        Finding(
-            f"Over {level}: {named(over)}" if over else f"No bench is over {level}.", bool(over)
-        ),
-        Finding(f"Rising: {named(rising)}" if rising else _none_rising(summary), bool(rising)),
-    ]
-    if unseen:
-        findings.append(
-            Finding(f"No leaf was judged at {_listed([label(one) for one in unseen])}", True)
-        )
-    return findings
-
-
-def _none_rising(summary: Summary) -> str:
-    if summary.step == 1 and all(len(one.curve) < 2 for one in summary.benches):
-        return "A trend needs leaves from more than one day."
-    return "None is clearly rising."
-
-
-def _listed(names: list[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more." if more > 0 else ".")
-
-
-def _is_stale(group: Group, summary: Summary) -> bool:
-    """Whether a weekly round has passed it by."""
-    return bool(summary.span and group.last_judged and group.last_judged < summary.span[1] - 7)
-
-
-def _standing(group: Group, summary: Summary) -> str:
-    now = group.now
-    when = f" on {day(group.last_judged or 0)}" if _is_stale(group, summary) else ""
-    return f"{percent(now.incidence)} of {count(now.leaves, 'leaf', 'leaves')}{when}"
-
-
-def scope(summary: Summary) -> str:
-    if not summary.span:
-        return ""
-    counts = summary.everything.counts
-    return (
-        f"{counts.diseased_leaves:,} of {count(counts.leaves, 'leaf', 'leaves')} diseased, in "
-        f"{count(counts.frames, 'photo')} taken {days(*summary.span)} "
-        f"{date.fromordinal(summary.span[1]).year}."
-    )
-
-
-def notes(summary: Summary) -> Iterator[str]:
-    """Whatever the figures leave out or lean on."""
-    counts = summary.everything.counts
-    if stale := [label(one) for one in summary.benches if _is_stale(one, summary)]:
-        yield f"Not seen in the report's last week: {_listed(stale)}"
-    if counts.borderline:
-        yield f"{count(counts.borderline, 'borderline verdict')}: {CHECK_BY_EYE}."
-    if counts.unjudged:
-        kinds = (Verdict.RETAKE, Verdict.NO_LEAF, Verdict.ERROR)
-        parts = [f"{n:,} {name_of(kind)}" for kind in kinds if (n := getattr(counts, kind.value))]
-        yield f"{count(counts.unjudged, 'photo')} without a verdict: {', '.join(parts)}."
-    if counts.skipped_leaves:
-        skipped = count(counts.skipped_leaves, "leaf", "leaves")
-        yield f"{skipped} skipped or in need of a retake, and not counted."
-    if counts.corrected:
-        yield f"{count(counts.corrected, 'entry', 'entries')} corrected by eye, and counted so."
-    if counts.misdated:
-        yield (
-            f"{count(counts.misdated, 'photo')} dated by the time of scanning, since the camera's "
-            "clock was not believable."
-        )
-    if summary.set_aside:
-        yield f"{count(summary.set_aside, 'malformed message')} from the broker set aside."
+def label(place: Place, kind: str = "tag") -> str:
+    if kind == "tag" and place.device:
+        return f"(no tag, {printable(place.device)})"
+    return printable(place.tag or place.device) or f"(no {kind})"
 
 
 def remarks(record: Record) -> list[str]:
@@ -135,6 +42,8 @@ def remarks(record: Record) -> list[str]:
     said = [CHECK_BY_EYE] if record["borderline"] else []
     if record["skipped"]:
         said.append(f"{count(record['skipped'], 'leaf', 'leaves')} skipped")
+    if record["disputed"]:
+        return [*said, "people disagree"]
     return [*said, "corrected"] if record["correction"] else said
 
 
@@ -145,11 +54,20 @@ def percent(share: float | None) -> str:
     return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
-def interval(counts: Counts) -> str:
-    if not counts.leaves:
-        return ""
-    low, high = wilson_interval(counts.diseased_leaves, counts.leaves)
-    return f"{100 * low:.0f}-{100 * high:.0f}"
+def interval(low: float, high: float) -> str:
+    return f"{100 * low:.0f}-{100 * high:.0f}%"
+
+
+def now(group: Group) -> str:
+    return percent(group.now.incidence if group.is_current else None)
+
+
+def likely(group: Group) -> str:
+    return interval(*estimate[1:]) if group.is_current and (estimate := group.estimate) else "-"
+
+
+def share_of(counts: Counts) -> str:
+    return f"{percent(counts.incidence)} of {count(counts.leaves, 'leaf', 'leaves')}"
 
 
 def severity(counts: Counts) -> str:
@@ -157,15 +75,44 @@ def severity(counts: Counts) -> str:
 
 
 def audpc(group: Group) -> str:
-    return "-" if (area := group.audpc) is None else f"{area:,.0f}"
+    return "-" if group.audpc is None else f"{group.audpc:,.0f}"
 
 
-def day(ordinal: int) -> str:
+def short_day(ordinal: int) -> str:
     when = date.fromordinal(ordinal)
     return f"{when.day} {when:%b}"
 
 
+def day(ordinal: int) -> str:
+    """With its year, unless it is within the last three months."""
+    recent = 0 <= date.today().toordinal() - ordinal <= 91
+    return short_day(ordinal) if recent else _in_full(date.fromordinal(ordinal))
+
+
 def days(first: int, last: int) -> str:
     years = date.fromordinal(first).year, date.fromordinal(last).year
-    start = f"{day(first)} {years[0]}" if years[0] != years[1] and last - first > 7 else day(first)
+    start = day(first) if years[0] != years[1] else short_day(first)
     return day(last) if first == last else f"{start} to {day(last)}"
+
+
+def _in_full(when: date) -> str:
+    return f"{short_day(when.toordinal())} {when.year}"
+
+
+def filters(chosen: Selection, dated: Callable[[date], str] = _in_full) -> list[str]:
+    """All that narrows a report."""
+
+    def moment(seconds: float, *, is_end: bool) -> str:
+        when = datetime.fromtimestamp(min(max(seconds, 86400), 2**37))
+        if when.time() != time():
+            return f"{dated(when.date())} {when:%H:%M}"
+        return dated(date.fromordinal(when.toordinal() - is_end))
+
+    since, until = chosen.period
+    named = [
+        chosen.tag is not None and (printable(chosen.tag) or "no tag"),
+        chosen.device is not None and (f"device {chosen.device}" if chosen.device else "no device"),
+        since > 0 and f"since {moment(since, is_end=False)}",
+        until < math.inf and f"until {moment(until, is_end=True)}",
+    ]
+    return [part for part in named if part]

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from leafcheck.errors import LogError
 from leafcheck.folders import data_folder
-from leafcheck.records.log.schema import APPLICATION, VERSION, bring_up_to_date
+from leafcheck.records.log.schema import APPLICATION, VERSION
+from leafcheck.records.log.upgrading import bring_up_to_date
 from leafcheck.text import printable
 
 _SLOW_UPGRADE = 20_000  # entries that take a few seconds on a desktop

@@ -4,8 +4,10 @@ import sqlite3
 from collections.abc import Iterable
 
 from leafcheck.records.log.database import scratch
-from leafcheck.records.log.scans import Scan, find, insert, store
-from leafcheck.records.log.schema import bring_up_to_date
+from leafcheck.records.log.notes import Note, absorb_note
+from leafcheck.records.log.rows import absorb, insert
+from leafcheck.records.log.scans import Scan
+from leafcheck.records.log.upgrading import bring_up_to_date
 
 
 def merged(logs: Iterable[sqlite3.Connection]) -> sqlite3.Connection:
@@ -15,7 +17,13 @@ def merged(logs: Iterable[sqlite3.Connection]) -> sqlite3.Connection:
     database.execute("BEGIN")
     for log in logs:
         for row in log.execute("SELECT * FROM scans"):
-            new = insert(database, {**row, "id": None, "awaiting": None})
-            if not new and (known := find(database, "uid", row["uid"])):
-                store(database, known.merged(Scan.from_row(row)))
+            alias = database.execute("SELECT 1 FROM aliases WHERE uid = ?", [row["uid"]]).fetchone()
+            plain = not (alias or row["aliases"])  # such a row need not be parsed
+            if not (plain and insert(database, {**row, "id": None, "awaiting": None})):
+                absorb(database, Scan.from_row(row))
+        for row in log.execute("SELECT * FROM notes"):
+            absorb_note(database, Note.from_row(row))
+        database.executemany(
+            "REPLACE INTO devices VALUES (?, ?)", map(tuple, log.execute("SELECT * FROM devices"))
+        )
     return database

@@ -1,34 +1,26 @@
-"""The scan log's tables, and the upgrade from format version 1."""
-
-import hashlib
-import json
-import sqlite3
+"""The scan log's tables."""
 
 from leafcheck.choices import Verdict
-from leafcheck.records.log.scans import Scan, insert
-from leafcheck.records.times import when_taken
+from leafcheck.records.log.counts import Counts, Evidence
 
 APPLICATION = 0x4C454146  # "LEAF"
-VERSION = 2
+VERSION = 3
 
-# Each column of `totals`, and what one row of `scans` adds to it.
-TOTALS = {
+_DERIVED = {
     **{verdict.value: f"{{0}}.verdict = '{verdict.value}'" for verdict in Verdict},
-    "borderline": "{0}.borderline",
     "corrected": "{0}.correction IS NOT NULL",
-    "misdated": "{0}.misdated",
-    "leaves": "{0}.leaves",
-    "diseased_leaves": "{0}.diseased_leaves",
-    "skipped_leaves": "{0}.skipped_leaves",
-    "measured_leaves": "{0}.measured_leaves",
-    "severity_sum": "{0}.severity_sum",
     "located_healthy": "{0}.latitude IS NOT NULL AND {0}.verdict = 'healthy'",
     "located_diseased": "{0}.latitude IS NOT NULL AND {0}.verdict = 'diseased'",
 }
+# Each column of `totals`, and what one row of `scans` adds to it.
+TOTALS = {
+    name: _DERIVED.get(name, f"{{0}}.{name}") for name in (*Counts._fields, *Evidence._fields)
+}
+_FIGURES = ", ".join(f"{name} NUMERIC NOT NULL" for name in TOTALS if name not in _DERIVED)
 
-_TABLES = [
-    """CREATE TABLE scans (
-    id INTEGER PRIMARY KEY,
+TABLES = [
+    f"""CREATE TABLE scans (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
     time REAL NOT NULL,  -- of the verdict, in seconds since 1970, UTC
     source TEXT NOT NULL,
     tag TEXT,  -- as corrected
@@ -45,17 +37,13 @@ _TABLES = [
     revision INTEGER NOT NULL,
     taken REAL NOT NULL,
     day INTEGER NOT NULL,  -- the local date of `taken`; 1 is 1 January of the year 1
-    misdated INTEGER NOT NULL,
     device TEXT,
     logged_tag TEXT,
-    correction TEXT,
-    corrected_at INTEGER NOT NULL,
-    borderline INTEGER NOT NULL,
-    leaves INTEGER NOT NULL,
-    diseased_leaves INTEGER NOT NULL,
-    skipped_leaves INTEGER NOT NULL,
-    measured_leaves INTEGER NOT NULL,  -- the diseased ones that have a severity
-    severity_sum REAL NOT NULL,  -- of those
+    correction TEXT,  -- what `edits` come to
+    edits TEXT,
+    aliases TEXT,
+    false_alarm_rate REAL,
+    {_FIGURES},
     collected INTEGER NOT NULL DEFAULT 0,  -- it came from another device
     confirmed INTEGER NOT NULL DEFAULT 0  -- a collector has it as it now is
 )""",
@@ -69,13 +57,48 @@ _TABLES = [
     digest TEXT NOT NULL,
     scan INTEGER REFERENCES scans
 ) WITHOUT ROWID""",
-    """CREATE TABLE photos (
+    """CREATE TABLE aliases (
+    uid TEXT PRIMARY KEY,
+    scan INTEGER NOT NULL REFERENCES scans
+) WITHOUT ROWID""",
+    """CREATE TABLE old_files (  -- those that an older version knew only by their bytes
+    digest TEXT,
+    scan INTEGER REFERENCES scans,
+    PRIMARY KEY (digest, scan)
+) WITHOUT ROWID""",
+    """CREATE TABLE notes (
+    uid TEXT PRIMARY KEY,
+    time REAL NOT NULL,
+    day INTEGER NOT NULL,
+    tag TEXT NOT NULL,
+    text TEXT NOT NULL,
+    removed INTEGER NOT NULL,
+    device TEXT,
+    confirmed INTEGER NOT NULL
+)""",
+    """CREATE TABLE alarms (
+    scan INTEGER PRIMARY KEY,
+    entry TEXT  -- the line for --on-diseased, until its command has run
+)""",
+    """CREATE TABLE devices (  -- on a collector
+    name TEXT PRIMARY KEY,
+    outdated INTEGER NOT NULL  -- its leafcheck takes no corrections or notes
+) WITHOUT ROWID""",
+    """CREATE TABLE copies (  -- on a collector: which device holds which entry or note
+    uid TEXT,
+    device TEXT,
+    serial INTEGER NOT NULL,  -- the device's, when it last sent this
+    owed INTEGER NOT NULL,  -- the device's copy is behind
+    PRIMARY KEY (uid, device)
+) WITHOUT ROWID""",
+    "CREATE TABLE settings (name TEXT PRIMARY KEY, json TEXT NOT NULL) WITHOUT ROWID",
+    """CREATE TABLE IF NOT EXISTS photos (
     written INTEGER PRIMARY KEY,  -- the bytes of all photos so far, this one's included
     scan INTEGER NOT NULL UNIQUE REFERENCES scans,
     annotated BLOB,
     clean BLOB
 )""",
-    """CREATE TABLE set_aside (
+    """CREATE TABLE IF NOT EXISTS set_aside (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     time REAL NOT NULL,
     topic TEXT NOT NULL,
@@ -95,8 +118,12 @@ _TABLES = [
 ]
 
 _NEWEST = "tag, device, verdict, day, taken, id"
-_INDEXES = [
-    "CREATE INDEX IF NOT EXISTS files_by_digest ON files (digest)",
+INDEXES = [
+    "CREATE INDEX files_by_scan ON files (scan)",
+    "CREATE INDEX copies_owed ON copies (device, uid) WHERE owed",
+    "CREATE INDEX copies_by_serial ON copies (device, serial)",
+    "CREATE INDEX alarms_waiting ON alarms (scan) WHERE entry IS NOT NULL",
+    "CREATE INDEX totals_checked ON totals (day) WHERE asked",
     "CREATE UNIQUE INDEX scans_awaiting ON scans (awaiting) WHERE awaiting IS NOT NULL",
     "CREATE INDEX scans_unconfirmed ON scans (id) WHERE NOT (confirmed OR collected)",
     f"CREATE INDEX scans_newest ON scans ({_NEWEST})",
@@ -123,39 +150,9 @@ UPDATE totals SET {", ".join(f"{name} = {name} - ({own})" for name, own in TOTAL
     WHERE (tag, device, day) = ({_KEY});
 DELETE FROM totals WHERE (tag, device, day) = ({_KEY}) AND {" + ".join(Verdict)} = 0;
 """.format("old")
-_TRIGGERS = [
+TRIGGERS = [
     f"CREATE TRIGGER scan_added AFTER INSERT ON scans BEGIN {_ADD} END",
     f"CREATE TRIGGER scan_deleted AFTER DELETE ON scans BEGIN {_SUBTRACT} END",
     "CREATE TRIGGER scan_changed AFTER UPDATE OF tag, device, day, taken, verdict ON scans "
     f"BEGIN {_SUBTRACT} {_ADD} END",
 ]
-
-
-def bring_up_to_date(database: sqlite3.Connection) -> None:
-    """Create or upgrade the tables in one transaction, so that a kill leaves what was there."""
-    with database:
-        database.execute("BEGIN IMMEDIATE")
-        (version,) = database.execute("PRAGMA user_version").fetchone()
-        if version >= VERSION:  # another process was quicker
-            return
-        if version == 1:
-            database.execute("PRAGMA legacy_alter_table = ON")  # references keep the name `scans`
-            database.execute("ALTER TABLE scans RENAME TO version1")
-        for statement in (*_TABLES, *_TRIGGERS):
-            database.execute(statement)
-        if version == 1:
-            for row in database.execute("SELECT * FROM version1"):
-                insert(database, _from_version_1(row).columns() | {"awaiting": row["awaiting"]})
-            database.execute("DROP TABLE version1")
-        for statement in _INDEXES:
-            database.execute(statement)
-        database.execute(f"PRAGMA application_id = {APPLICATION}")
-        database.execute(f"PRAGMA user_version = {VERSION}")
-
-
-def _from_version_1(row: sqlite3.Row) -> Scan:
-    """Its uid comes from its content, so that two copies of an old log still merge into one."""
-    record = json.loads(row["record"])
-    uid = hashlib.sha256(f"{row['id']} {row['time']} {row['record']}".encode()).hexdigest()[:32]
-    taken = when_taken(record["captured"], row["time"])
-    return Scan(uid, row["time"], *taken, row["tag"], None, record, id=row["id"])

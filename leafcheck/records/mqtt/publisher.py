@@ -1,32 +1,40 @@
-"""Send a device's entries to the broker, again and again until a collector confirms them."""
+"""A device's end: send entries and notes until a collector confirms them, and take its updates."""
 
-import json
 import queue
+import sqlite3
 import threading
 import time
-from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from paho.mqtt.client import MQTTMessage
+import msgspec
+from paho.mqtt.client import MQTTMessage, MQTTMessageInfo
 
 from leafcheck.errors import LogError
+from leafcheck.records.log.notes import Note, find_note
+from leafcheck.records.log.rows import find
 from leafcheck.records.log.scans import Scan
 from leafcheck.records.log.writing import Entry, ScanLog
-from leafcheck.records.mqtt import messages
-from leafcheck.records.mqtt.broker import Broker, Connection
+from leafcheck.records.mqtt import exchange, messages
+from leafcheck.records.mqtt.broker import Broker
+from leafcheck.records.mqtt.connection import Connection
 from leafcheck.text import count
 
-# Old entries that await their receipt at once. Mosquitto queues 1,000 messages for a subscriber,
-# so 30 devices can catch up together before it drops any, which are then sent again.
-_WINDOW = 32
-_PATIENCE = (10.0, 600.0)  # seconds before sending again: at first, and while no collector answers
-_NEWS_SECONDS = 60  # an entry that could not be sent by then is no longer the latest news
+# An entry that could not be sent by then is no longer the latest news. A silent link can add as
+# much again before the broker gives up on it.
+_NEWS_SECONDS = 30
 _POLL_SECONDS = 0.5  # for corrections, and for what other programs add to the log
 _PARTING_SECONDS = 2.0  # of silence, after which a program that is ending stops waiting
 _LONGEST_PARTING = 10.0
 _UNCONFIRMED = "NOT (confirmed OR collected)"
+
+
+@dataclass
+class _News:
+    number: int
+    when: float
+    session: int = 0  # in which it was sent
+    sent: MQTTMessageInfo | None = None
 
 
 class Publisher:
@@ -35,121 +43,155 @@ class Publisher:
     ) -> None:
         self._log, self._device, self._notify = log, device, notify
         self._topic, self._collector = f"{broker.prefix}/{device}", f"{broker.prefix}/collector"
-        self._inbox: queue.SimpleQueue[MQTTMessage | None] = queue.SimpleQueue()
-        self._news: deque[tuple[float, int]] = deque()  # when, and the entry's id
-        self._sent: dict[messages.Receipt, float] = {}
-        self._patience, self._cursor, self._heard = _PATIENCE[0], 0, 0.0
+        self._inbox: queue.Queue[MQTTMessage | _News | None] = queue.Queue()
+        self._news: list[_News] = []
+        self._cursor, self._session, self._serial = 0, 0, log.setting("serial") or 0
+        self._greeted: float | None = None  # when, until the collector has answered
         self._stop = threading.Event()
+        topics = [f"{self._topic}/confirmed", f"{self._topic}/updates/+", self._collector]
         self._connection = Connection(
-            broker,
-            f"{self._topic}/status",
-            [f"{self._topic}/confirmed", self._collector],
-            self._inbox.put,
-            notify,
+            broker, f"{self._topic}/status", topics, self._inbox.put, notify
         )
+        self._sender = exchange.Sender(self._connection, self._topic, notify)
         self._connection.start()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
     def announce(self, entry: Entry) -> None:
         """A new entry goes ahead of any backlog, whether or not a collector listens."""
-        self._news.append((time.monotonic(), entry.id))
-        self._inbox.put(None)
+        self._inbox.put(_News(entry.id, time.monotonic()))
 
     def close(self) -> None:
         started = time.monotonic()
-        waiting = f"SELECT 1 FROM scans WHERE {_UNCONFIRMED} LIMIT 1"
-        while self._log.execute(waiting) and time.monotonic() < min(
-            max(started, self._heard) + _PARTING_SECONDS, started + _LONGEST_PARTING
+        while self._waiting(1) and time.monotonic() < min(
+            max(started, self._sender.heard) + _PARTING_SECONDS, started + _LONGEST_PARTING
         ):
             time.sleep(0.05)
         self._stop.set()
         self._inbox.put(None)
         self._thread.join()
         self._connection.close()
-        if left := self._log.execute(f"SELECT count(*) FROM scans WHERE {_UNCONFIRMED}")[0][0]:
+        if left := self._waiting():
             self._notify(
                 f"no collector has confirmed {count(left, 'entry', 'entries')} yet; "
                 "the next run with --mqtt sends again"
             )
 
+    def _waiting(self, most: int = -1) -> int:
+        query = (
+            f"SELECT count(*) FROM (SELECT 1 FROM scans WHERE {_UNCONFIRMED} "
+            "UNION ALL SELECT 1 FROM notes WHERE NOT confirmed LIMIT ?)"
+        )
+        return int(self._log.execute(query, most)[0][0])
+
     def _run(self) -> None:
         while not self._stop.is_set():
             try:
                 self._read_inbox()
-                self._send_news()
-                self._send_backlog()
+                self._drop_old_news()
+                if self._connection.ready and self._session == self._connection.session:
+                    self._send_news()
+                    self._send_backlog()
+                self._notice_silence()
             except LogError as error:
                 self._notify(str(error))
-                self._stop.wait(_PATIENCE[0])
+                self._stop.wait(exchange.PATIENCE)
 
     def _read_inbox(self) -> None:
-        receipts: list[messages.Receipt] = []
-        with suppress(queue.Empty):
-            message = self._inbox.get(timeout=_POLL_SECONDS)
-            while True:
-                if message and message.topic != self._collector:
-                    receipts += messages.decode_receipts(bytes(message.payload))
-                elif message and message.payload == b"online":  # it, or this device, is back
-                    self._sent.clear()
-                    self._patience = _PATIENCE[0]
-                message = self._inbox.get_nowait()
-        if receipts:
+        batch = exchange.next_batch(self._inbox, _POLL_SECONDS)
+        self._news += [own for own in batch if isinstance(own, _News)]
+        heard = [own for own in batch if isinstance(own, MQTTMessage)]
+        collector = [own.payload for own in heard if own.topic == self._collector]
+        if b"online" in collector or self._session != self._connection.session:
+            self._greet()
+        if collector:
+            self._greeted = time.monotonic() if collector[-1] == b"online" else None
+        if answers := [own for own in heard if own.topic != self._collector]:
             with self._log.transaction() as database:
-                database.executemany(
-                    "UPDATE scans SET confirmed = 1 WHERE uid = ? AND revision = ? AND "
-                    "corrected_at = ?",
-                    receipts,
-                )
-            for receipt in receipts:
-                self._sent.pop(receipt, None)
-            self._patience, self._heard = _PATIENCE[0], time.monotonic()
+                for message in answers:
+                    self._take(database, message)
+                self._serial, self._greeted = self._serial + 1, None
+                self._log.set_setting("serial", self._serial)
+
+    def _greet(self) -> None:
+        """The collector, or this device, is back."""
+        self._session = self._connection.session
+        hello = msgspec.json.encode(messages.Hello(messages.FORMAT, self._serial))
+        self._connection.publish(f"{self._topic}/hello", hello)
+        self._sender.start_afresh()
+
+    def _take(self, database: sqlite3.Connection, message: MQTTMessage) -> None:
+        if message.topic.endswith("/confirmed"):
+            for receipt in messages.decode_receipts(bytes(message.payload)):
+                item = find(database, "uid", receipt[0]) or find_note(database, receipt[0])
+                if item and messages.receipt(item) == receipt:
+                    _set_confirmed(database, item, True)
+                self._sender.answered(receipt[0])
+            return
+        try:
+            delivery = messages.decode(bytes(message.payload), None)
+        except messages.MalformedError as error:
+            self._notify(f"passed over an update from the collector: {error}")
+            return
+        if isinstance(delivery.item, Scan):
+            delivery = delivery._replace(item=replace(delivery.item, device=self._device))
+        item, _ = exchange.take_in(database, delivery, collected=False)
+        _set_confirmed(database, item, False)  # sending it back is the answer
+        self._sender.answered(item.uid)
 
     def _send_news(self) -> None:
-        while self._news:
-            when, number = self._news[0]
-            if time.monotonic() < when + _NEWS_SECONDS and not self._announced(number):
-                return
-            self._news.popleft()
+        """Again, if the connection was lost before the broker had it."""
+        for news in self._news:
+            if news.sent and news.session == self._session:
+                continue
+            for scan, picture in self._entries("id = ?", news.number):
+                news.session, news.sent = self._session, self._announced(scan, picture)
+                if not news.sent:
+                    return
 
-    def _announced(self, number: int) -> bool:
-        if not self._connection.ready:
-            return False
-        for scan, picture in self._load("id = ?", number):
-            if messages.receipt(scan) not in self._sent and not self._send(scan, picture):
-                return False
-            if picture:
-                self._connection.publish(f"{self._topic}/picture", picture, retain=True)
-            latest = json.dumps(scan.to_dict())
-            return self._connection.publish(f"{self._topic}/latest", latest, retain=True)
-        return True
+    def _drop_old_news(self) -> None:
+        self._news = [
+            news
+            for news in self._news
+            if time.monotonic() < news.when + _NEWS_SECONDS
+            and not (news.sent and news.sent.is_published())
+        ]
+
+    def _announced(self, scan: Scan, picture: bytes | None) -> MQTTMessageInfo | None:
+        if not self._sender.send(scan, picture, self._serial):
+            return None
+        if picture and len(picture) <= self._connection.largest:
+            self._connection.publish(f"{self._topic}/picture", picture, retain=True)
+        latest = messages.latest(scan, self._connection.largest)
+        return self._connection.publish(f"{self._topic}/latest", latest, retain=True)
 
     def _send_backlog(self) -> None:
         """Round and round the unconfirmed, so that one that is refused holds up no other."""
-        if not self._connection.ready:
-            self._sent.clear()
+        if not (room := self._sender.room()):
             return
-        overdue = time.monotonic() - self._patience
-        if any(when < overdue for when in self._sent.values()):
-            self._sent = {receipt: when for receipt, when in self._sent.items() if when >= overdue}
-            if self._heard < overdue:
-                self._patience = min(2 * self._patience, _PATIENCE[1])
-        if (room := _WINDOW - len(self._sent)) <= 0:
-            return
+        for row in self._log.execute("SELECT * FROM notes WHERE NOT confirmed LIMIT ?", room):
+            self._sender.send(Note.from_row(row), None, self._serial)
         chosen = f"{_UNCONFIRMED} AND id > ? ORDER BY id LIMIT ?"
-        batch = self._load(chosen, self._cursor, room) or self._load(chosen, 0, room)
+        batch = self._entries(chosen, self._cursor, room) or self._entries(chosen, 0, room)
         for scan, picture in batch:
-            if messages.receipt(scan) not in self._sent and not self._send(scan, picture):
+            if not self._sender.send(scan, picture, self._serial):
                 return
             self._cursor = scan.id or 0
 
-    def _load(self, chosen: str, *values: object) -> list[tuple[Scan, bytes | None]]:
-        query = f"SELECT *, (SELECT jpeg FROM pictures WHERE scan = id) FROM scans WHERE {chosen}"
-        rows = self._log.execute(query, *values)
-        return [(replace(Scan.from_row(row), device=self._device), row[-1]) for row in rows]
+    def _notice_silence(self) -> None:
+        if self._greeted and time.monotonic() > self._greeted + exchange.PATIENCE:
+            self._greeted = None
+            self._notify(
+                "the collector is online but does not answer, so entries wait in the log: upgrade "
+                "its leafcheck, and check that the broker's access list (acl_file) lets both "
+                f"read and write {self._topic}/#"
+            )
 
-    def _send(self, scan: Scan, picture: bytes | None) -> bool:
-        sent = self._connection.publish(f"{self._topic}/entries", messages.encode(scan, picture))
-        if sent:
-            self._sent[messages.receipt(scan)] = time.monotonic()
-        return sent
+    def _entries(self, chosen: str, *values: object) -> list[tuple[Scan, bytes | None]]:
+        found = exchange.load_entries(self._log, chosen, *values)
+        return [(replace(scan, device=self._device), picture) for scan, picture in found]
+
+
+def _set_confirmed(database: sqlite3.Connection, item: exchange.Item, confirmed: bool) -> None:
+    table = "notes" if isinstance(item, Note) else "scans"
+    database.execute(f"UPDATE {table} SET confirmed = ? WHERE uid = ?", [confirmed, item.uid])

@@ -6,11 +6,14 @@ from enum import Enum
 from itertools import pairwise
 from typing import NamedTuple
 
+from leafcheck.records.log.counts import Sample
+
 _Z_INTERVAL = 1.96  # for 95%
-_Z_TREND = 2.33  # a steady bench is called rising one time in a hundred
+_Z_TREND = 2.42  # a steady bench is called rising in under one report in a hundred
 # The most correlation between one day's leaves that is put down to where the scout walked.
 # Chosen so that a jump from none to most in the last week is still a trend.
 _MOST_CORRELATION = 0.05
+_PRIOR_DAYS = 5  # of scatter, that the photos' assumed correlation counts for
 
 
 class Trend(str, Enum):
@@ -19,13 +22,14 @@ class Trend(str, Enum):
     UNCLEAR = "unclear"
 
 
-class Sample(NamedTuple):
-    day: float
-    diseased: int
-    leaves: int
+class _Score(NamedTuple):
+    value: float = 0
+    variance: float = 0
+    third_moment: float = 0
+    step: float = 0  # what one leaf on the next day changes
 
 
-def wilson_interval(diseased: int, leaves: int) -> tuple[float, float]:
+def wilson_interval(diseased: float, leaves: float) -> tuple[float, float]:
     """The 95% score interval, which also holds for few leaves, and for none diseased."""
     middle = diseased + _Z_INTERVAL**2 / 2
     reach = _Z_INTERVAL * math.sqrt(diseased * (leaves - diseased) / leaves + _Z_INTERVAL**2 / 4)
@@ -33,40 +37,65 @@ def wilson_interval(diseased: int, leaves: int) -> tuple[float, float]:
     return max((middle - reach) / scale, 0), min((middle + reach) / scale, 1)
 
 
+def incidence_interval(sample: Sample) -> tuple[float, float]:
+    """Wider where leaves share a photo."""
+    leaves = sample.effective_leaves
+    return wilson_interval(sample.diseased / sample.leaves * leaves, leaves)
+
+
+def change(before: Sample, after: Sample) -> Trend:
+    """Whether Newcombe's 95% interval for the difference leaves out zero."""
+    lower, higher = sorted((before, after), key=lambda own: own.diseased / own.leaves)
+    low, high = lower.diseased / lower.leaves, higher.diseased / higher.leaves
+    reach = math.hypot(incidence_interval(lower)[1] - low, high - incidence_interval(higher)[0])
+    if high - low <= reach:
+        return Trend.UNCLEAR
+    return Trend.RISING if higher is after else Trend.FALLING
+
+
 def trend(benches: Iterable[Sequence[Sample]]) -> Trend:
     """The Cochran-Armitage test, with each bench as a stratum.
 
-    So a house is not rising merely because its worse bench was visited last.
+    So a house is not rising merely because its worse bench was visited last. Sparse counts are
+    skewed and move in steps, for which it has Cornish and Fisher's correction, and Yates's.
     """
     scores = [_trend_score(samples) for samples in benches]
-    slope, variance = sum(one for one, _ in scores), sum(one for _, one in scores)
-    if not variance or abs(slope) <= _Z_TREND * math.sqrt(variance):
+    score, variance, third_moment, _ = map(sum, zip(_Score(), *scores, strict=True))
+    if not variance:
         return Trend.UNCLEAR
-    return Trend.RISING if slope > 0 else Trend.FALLING
+    skew = max(math.copysign(1, score) * third_moment / variance**1.5, 0)
+    limit = _Z_TREND + skew * (_Z_TREND**2 - 1) / 6
+    if abs(score) - min(own.step for own in scores if own.step) / 2 <= limit * math.sqrt(variance):
+        return Trend.UNCLEAR
+    return Trend.RISING if score > 0 else Trend.FALLING
 
 
-def _trend_score(samples: Sequence[Sample]) -> tuple[float, float]:
-    """The score and its variance, which is widened where days scatter more than chance allows."""
-    leaves, diseased = sum(one.leaves for one in samples), sum(one.diseased for one in samples)
+def _trend_score(samples: Sequence[Sample]) -> _Score:
+    """Its variance is wider where days scatter more than by chance, or leaves share photos."""
+    leaves, diseased = sum(own.leaves for own in samples), sum(own.diseased for own in samples)
     if len(samples) < 2 or diseased in (0, leaves):
-        return 0, 0
-    share, middle = diseased / leaves, sum(one.day * one.leaves for one in samples) / leaves
+        return _Score()
+    share, middle = diseased / leaves, sum(own.day * own.leaves for own in samples) / leaves
     spread = share * (1 - share)
-    score = sum((one.day - middle) * (one.diseased - share * one.leaves) for one in samples)
-    variance = spread * sum(one.leaves * (one.day - middle) ** 2 for one in samples)
-    dispersion = 1 + (leaves / len(samples) - 1) * _MOST_CORRELATION
-    if len(samples) > 2:  # Pearson's chi-squared, less the line's part, for each degree of freedom
-        scatter = sum((one.diseased - share * one.leaves) ** 2 / one.leaves for one in samples)
-        left = (scatter / spread - score**2 / variance) / (len(samples) - 2)
-        dispersion = min(max(left, 1), dispersion)
-    return score, variance * dispersion
+    score = sum((own.day - middle) * (own.diseased - share * own.leaves) for own in samples)
+    variance = spread * sum(own.leaves * (own.day - middle) ** 2 for own in samples)
+    third = spread * (1 - 2 * share) * sum(own.leaves * (own.day - middle) ** 3 for own in samples)
+    by_photos = leaves / sum(own.effective_leaves for own in samples)
+    dispersion = by_photos + (leaves / len(samples) - 1) * _MOST_CORRELATION
+    if free := len(samples) - 2:  # Pearson's chi-squared, less the line's part
+        scatter = sum((own.diseased - share * own.leaves) ** 2 / own.leaves for own in samples)
+        left = (scatter / spread - score**2 / variance) / free
+        assumed = (left * free + by_photos * _PRIOR_DAYS) / (free + _PRIOR_DAYS)
+        dispersion = min(max(left, assumed, 1), dispersion)
+    step = min(abs(first.day - second.day) for first, second in pairwise(samples))
+    return _Score(score, variance * dispersion, third * dispersion**2, step / dispersion)
 
 
-def area_under_curve(samples: Sequence[Sample]) -> float | None:
+def area_under_curve(visits: Sequence[Sample]) -> float | None:
     """The area under the disease progress curve, by trapezoids, in percent-days."""
-    if len(samples) < 2:
+    if len(visits) < 2:
         return None
     return sum(
-        50 * (one.diseased / one.leaves + other.diseased / other.leaves) * (other.day - one.day)
-        for one, other in pairwise(samples)
+        50 * (own.diseased / own.leaves + later.diseased / later.leaves) * (later.day - own.day)
+        for own, later in pairwise(visits)
     )

@@ -2,33 +2,28 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from datetime import date
-from typing import Any, NamedTuple
+from functools import cache, cached_property
+from typing import NamedTuple
 
-from leafcheck.records.log.counts import Counts, total
-from leafcheck.records.log.history import History, Place
-from leafcheck.records.statistics.epidemiology import (
-    Sample,
-    Trend,
-    area_under_curve,
-    trend,
-    wilson_interval,
-)
+from leafcheck.records.log.counts import Counts, Sample, by_day, total
+from leafcheck.records.log.history import History
+from leafcheck.records.log.selection import Place
+from leafcheck.records.statistics.advice import Advice, advise
+from leafcheck.records.statistics.epidemiology import Trend, area_under_curve, trend
+from leafcheck.records.statistics.sampling import Estimate, Status
+from leafcheck.records.statistics.standings import Scouting, Standing, by_bench
+from leafcheck.records.statistics.treatments import Treatment, pooled, treatments
 
-_MOST_PERIODS = 36  # points that a chart on a phone can tell apart
-_STEPS = (1, 2, 3, 4, 7)  # days in a period; beyond these, whole weeks
-# "Now" is the latest days that give this many leaves, within a week. With fewer, one leaf
-# would move the incidence by over 5 points.
-_NOW_LEAVES, _NOW_DAYS = 20, 7
+_MOST_BINS = 36  # points that a chart on a phone can tell apart
+_STEPS = (1, 2, 3, 4, 7)  # days in a bin; beyond these, whole weeks
 # A trend is that of the last four weeks, or of the last eight visits where those go back further.
 _TREND_DAYS, _TREND_VISITS = 28, 8
+_MOST_URGENT_FIRST = (Status.OVER, Status.UNSURE, Status.UNDER)
 
-Days = Sequence[tuple[int, Counts]]  # the latest first
 
-
-class Period(NamedTuple):
+class Bin(NamedTuple):
     first: int  # days, as ordinals
     last: int
     middle: float  # the mean day of its leaves
@@ -36,122 +31,161 @@ class Period(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Bench:
+    places: tuple[Place, ...]
+    standing: Standing | None  # None where no leaf was judged
+    advice: Advice
+    visits: list[Sample]
+    treatments: list[Treatment]
+
+    @property
+    def status(self) -> Status:
+        return self.standing.status if self.standing else Status.UNSURE
+
+    @cached_property
+    def weighted_audpc(self) -> tuple[float, int]:
+        return area_under_curve(self.visits) or 0, sum(visit.leaves for visit in self.visits)
+
+    @property
+    def is_current(self) -> bool:
+        return bool(self.standing and not self.standing.lapsed)
+
+
+@dataclass(frozen=True)
 class Group:
-    name: str  # empty for no tag, or no device
+    """A bench, a house, a device, or all of them."""
+
+    place: Place
     counts: Counts
-    periods: list[Period]
-    now: Counts
-    last_judged: int | None  # a day
+    bins: list[Bin]
+    curve: list[Sample]  # its visits, or its bins where those are too many
+    benches: list[Bench]  # without those that were not seen lately, unless all are so
     trend: Trend
-    over_action: bool
+    audpc: float | None
+    treatments: list[Treatment]
 
     @property
-    def curve(self) -> list[Sample]:
-        return [
-            Sample(one.middle, one.counts.diseased_leaves, one.counts.leaves)
-            for one in self.periods
-            if one.counts.leaves
+    def status(self) -> Status:
+        """That of its worst bench."""
+        statuses = [bench.status for bench in self.benches]
+        return min(statuses, key=_MOST_URGENT_FIRST.index, default=Status.UNSURE)
+
+    @property
+    def standings(self) -> list[Standing]:
+        return [bench.standing for bench in self.benches if bench.standing]
+
+    @property
+    def now(self) -> Counts:
+        return total((standing.basis.counts for standing in self.standings), Counts)
+
+    @property
+    def estimate(self) -> Estimate | None:
+        """Its benches', weighted by their leaves."""
+        leaves = self.now.leaves
+        parts = [
+            [figure * standing.basis.counts.leaves / leaves for figure in standing.estimate]
+            for standing in self.standings
         ]
+        return Estimate(*map(sum, zip(*parts, strict=True))) if parts else None
 
     @property
-    def audpc(self) -> float | None:
-        return area_under_curve(self.curve)
+    def is_current(self) -> bool:
+        return any(bench.is_current for bench in self.benches)
 
-    def to_dict(self) -> dict[str, Any]:
-        counts = self.counts
-        return {
-            **_incidence(counts),
-            "trend": self.trend.value,
-            "over_action": self.over_action,
-            "now": _incidence(self.now),
-            "last_judged": self.last_judged and _iso(self.last_judged),
-            "audpc": None if (area := self.audpc) is None else round(area, 1),
-            "frames": counts.frames,
-            "unjudged": counts.unjudged,
-            "skipped": counts.skipped_leaves,
-            "borderline": counts.borderline,
-            "corrected": counts.corrected,
-            "misdated": counts.misdated,
-            "periods": [
-                {"first": _iso(one.first), "last": _iso(one.last), **_incidence(one.counts)}
-                for one in self.periods
-            ],
-        }
+    @property
+    def last_judged(self) -> int | None:
+        return max((standing.last_day for standing in self.standings), default=None)
 
 
 @dataclass(frozen=True)
 class Summary:
     """Each list has the most urgent first."""
 
-    action: float  # percent
+    scouting: Scouting
     span: tuple[int, int] | None
-    step: int  # days in a period
+    step: int  # days in a bin
     benches: list[Group]
     houses: list[Group]
     devices: list[Group]
     everything: Group
+    left_out: dict[Place, Standing]  # the log's other benches, as they were last seen
     set_aside: int  # malformed MQTT messages
+    outdated_devices: list[str]
 
-    def to_dict(self) -> dict[str, Any]:
-        def listed(key: str, groups: list[Group]) -> list[dict[str, Any]]:
-            return [{key: group.name or None, **group.to_dict()} for group in groups]
+    @property
+    def history(self) -> History:
+        return self.scouting.history
 
-        return {
-            "tags": listed("tag", self.benches),
-            "houses": listed("tag", self.houses),
-            "devices": listed("device", self.devices),
-            "total": self.everything.to_dict(),
-            "action": self.action,
-            "period_days": self.step,
-            "messages_set_aside": self.set_aside,
-        }
+    @property
+    def action(self) -> float:
+        return self.scouting.action
 
 
 def summarise(history: History, action: float) -> Summary:
     """`action` is the incidence, in percent, above which a bench needs attention."""
-    span = history.span()
+    scouting, notes = Scouting(history, action), history.notes()
+    totals = scouting.totals
+    span = totals.span(history.places)
     first, last = span or (0, 0)
-    least = math.ceil((last - first + 1) / _MOST_PERIODS)
+    least = math.ceil((last - first + 1) / _MOST_BINS)
     step = next((step for step in _STEPS if step >= least), 7 * math.ceil(least / 7))
-    periods = {
-        place: found for place in history.places if (found := history.periods(place, last, step))
-    }
-    days = {place: history.days(place, _TREND_DAYS + 1) for place in periods}
+    bins = {place: found for place in history.places if (found := totals.bins(place, last, step))}
 
-    def group(name: str, places: Sequence[Place]) -> Group:
-        own = _joined((one for place in places for one in periods[place]), first, step)
-        benches = _days_by_bench({place: days[place] for place in places})
-        latest = max((bench[0][0] for bench in benches), default=0)
-        current = [bench for bench in benches if bench[0][0] >= latest - _TREND_DAYS]
-        now = total(map(_now, current))
-        return Group(
-            name,
-            total(period.counts for period in own),
-            own,
-            now,
-            latest or None,
-            trend(map(_lately, current)),
-            100 * now.diseased_leaves > action * now.leaves,
+    @cache
+    def bench(places: tuple[Place, ...]) -> Bench:
+        standing = scouting.of(places)
+        return Bench(
+            places,
+            standing,
+            advise(scouting, places, standing),
+            totals.visits(places),
+            list(treatments(scouting, places, notes)),
         )
 
-    def groups(names: Callable[[Place], Iterable[str]]) -> list[Group]:
+    def group(name: Place, places: Sequence[Place], *, all_notes: bool = False) -> Group:
+        own = _joined((part for place in places for part in bins[place]), first, step)
+        benches = list(map(bench, by_bench(places).values()))
+        lately = [own for own in benches if not (own.standing and own.standing.lapsed)]
+        current = lately if any(own.is_current for own in benches) else benches
+        treated = defaultdict(list)
+        for treatment in (treatment for own in benches for treatment in own.treatments):
+            treated[treatment.note].append(treatment)
+        return Group(
+            name,
+            total((part.counts for part in own), Counts),
+            own,
+            _curve(benches, own),
+            current,
+            trend(_lately(own.visits) for own in current),
+            _mean_audpc(benches),
+            [pooled(note, treated[note]) for note in notes if note in treated or all_notes],
+        )
+
+    def groups(names: Callable[[Place], Iterable[Place]]) -> list[Group]:
         members = defaultdict(list)
-        for place in periods:
+        for place in bins:
             for name in names(place):
                 members[name].append(place)
         return sorted((group(*item) for item in members.items()), key=_urgency)
 
-    houses = {house for place in periods for house in _paths(place.tag)[:-1]}
-    named_devices = any(place.device for place in periods)
+    houses = {house for place in bins for house in _paths(place.tag)[:-1]}
+    named_devices, reported = any(place.device for place in bins), by_bench(bins)
+    others = {
+        name: standing
+        for name, places in by_bench(history.all_places).items()
+        if name not in reported and (standing := scouting.of(places, scouting.so_far))
+    }
     return Summary(
-        action,
+        scouting,
         span,
         step,
-        groups(lambda place: [place.tag]),
-        groups(lambda place: houses.intersection(_paths(place.tag))),
-        groups(lambda place: [place.device] if named_devices else []),
-        group("", list(periods)),
+        groups(lambda place: [place.bench]),
+        groups(lambda place: map(Place, houses.intersection(_paths(place.tag)))),
+        groups(lambda place: [Place("", place.device)] if named_devices else []),
+        group(Place(), list(bins), all_notes=True),
+        dict(sorted(others.items(), key=lambda item: _MOST_URGENT_FIRST.index(item[1].status))),
         history.messages_set_aside(),
+        history.outdated_devices(),
     )
 
 
@@ -160,66 +194,47 @@ def _paths(tag: str) -> list[str]:
     return [tag[:at] for at, letter in enumerate(tag) if letter == "/" and at] + [tag]
 
 
-def _joined(parts: Iterable[tuple[int, int, Counts]], first: int, step: int) -> list[Period]:
+def _joined(parts: Iterable[tuple[int, int, Counts]], first: int, step: int) -> list[Bin]:
     by_end, day_sums = defaultdict(list), defaultdict[int, int](int)
     for end, day_sum, counts in parts:
         by_end[end].append(counts)
         day_sums[end] += day_sum
-    totals = {end: total(by_end[end]) for end in sorted(by_end)}
+    sums = {end: total(by_end[end], Counts) for end in sorted(by_end)}
     return [
-        Period(
-            max(end - step + 1, first), end, day_sums[end] / max(counts.leaves, 1) or end, counts
-        )
-        for end, counts in totals.items()
+        Bin(max(end - step + 1, first), end, day_sums[end] / max(counts.leaves, 1) or end, counts)
+        for end, counts in sums.items()
     ]
 
 
-def _days_by_bench(days: Mapping[Place, Days]) -> list[Days]:
-    """Devices at one bench are added up. Without a tag, each device is a bench of its own."""
-    benches: dict[Place, dict[int, list[Counts]]] = defaultdict(lambda: defaultdict(list))
-    for place, own in days.items():
-        for day, counts in own:
-            benches[Place(place.tag, "") if place.tag else place][day].append(counts)
+def _curve(benches: Sequence[Bench], bins: Sequence[Bin]) -> list[Sample]:
+    if all(len(bench.visits) <= _MOST_BINS for bench in benches):
+        visits = by_day(visit for bench in benches for visit in bench.visits)
+        if len(visits) <= _MOST_BINS:
+            return visits
+    return [own.counts.on(own.middle) for own in bins if own.counts.leaves]
+
+
+def _lately(visits: Sequence[Sample]) -> list[Sample]:
+    latest = visits[: -_TREND_DAYS - 2 : -1]
     return [
-        [(day, total(bench[day])) for day in sorted(bench, reverse=True)]
-        for bench in benches.values()
+        visit
+        for at, visit in enumerate(latest)
+        if at < _TREND_VISITS or visit.day >= latest[0].day - _TREND_DAYS
     ]
 
 
-def _now(days: Days) -> Counts:
-    now = Counts()
-    for day, counts in days:
-        if now.leaves >= _NOW_LEAVES or day <= days[0][0] - _NOW_DAYS:
-            break
-        now = total([now, counts])
-    return now
+def _mean_audpc(benches: Sequence[Bench]) -> float | None:
+    """Weighted by their leaves. A pooled curve would depend on which bench was seen when."""
+    areas = [bench.weighted_audpc for bench in benches if len(bench.visits) > 1]
+    leaves = sum(own for _, own in areas)
+    return sum(area * own for area, own in areas) / leaves if areas else None
 
 
-def _lately(days: Days) -> list[Sample]:
-    return [
-        Sample(day, counts.diseased_leaves, counts.leaves)
-        for visit, (day, counts) in enumerate(days)
-        if visit < _TREND_VISITS or day >= days[0][0] - _TREND_DAYS
-    ]
-
-
-def _urgency(group: Group) -> tuple[bool, bool, float, str]:
-    rising = group.trend == Trend.RISING
-    return not group.over_action, not rising, -(group.now.incidence or 0), group.name
-
-
-def _incidence(counts: Counts) -> dict[str, Any]:
-    leaves, diseased = counts.leaves, counts.diseased_leaves
-    return {
-        "leaves": leaves,
-        "diseased": diseased,
-        "incidence": round(diseased / leaves, 6) if leaves else None,
-        "interval": [round(end, 4) for end in wilson_interval(diseased, leaves)]
-        if leaves
-        else None,
-        "severity": None if counts.severity is None else round(counts.severity, 2),
-    }
-
-
-def _iso(day: int) -> str:
-    return date.fromordinal(day).isoformat()
+def _urgency(group: Group) -> tuple[object, ...]:
+    return (
+        not group.is_current,
+        _MOST_URGENT_FIRST.index(group.status),
+        group.trend != Trend.RISING,
+        -(group.now.incidence or 0),
+        group.place,
+    )

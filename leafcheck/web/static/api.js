@@ -1,71 +1,85 @@
-// Calls to the device, and what it last said about itself.
+// Calls to the device, what it last said about itself, and whether it answers.
 
-import { $, make } from "./dom.js";
+import { $, emit, remembered } from "./dom.js";
 
-export const device = { tags: [], devices: [], profiles: [] };
+const known = remembered("device");
+export const device = { tags: [], devices: [], profiles: [], ...known.get() };
+export const link = { up: true, answered: 0 };
 
 const ANSWER_MS = 20_000;
-const UPLOAD_MS = 180_000;
+const PING_MS = 4000;
+const HEARTBEAT_MS = 2500;
+const JUDGING_MS = 30_000; // for a device that answers all else, times the attempt's number
 const UNREACHABLE = "the device does not answer; check the Wi-Fi";
 
-export async function call(path, { method = "GET", json, body, headers, patience = ANSWER_MS } = {}) {
-  const giveUp = new AbortController();
+function setLink(up) {
+  if (up) link.answered = performance.now();
+  if (link.up === up) return;
+  link.up = $("#offline").hidden = up;
+  emit(up ? "back" : "gone");
+}
+
+/** A call that fails after a later one was answered says nothing of the device. */
+function unreachable(started) {
+  if (link.answered < started) setLink(false);
+  return Object.assign(new Error(UNREACHABLE), { unreachable: true });
+}
+
+function answerOf(status, header, text) {
+  setLink(true);
+  const data = header("Content-Type")?.includes("json") ? JSON.parse(text) : text;
+  if (status >= 400) throw Object.assign(new Error(data.error ?? text), data.error && data, { status });
+  return { data, next: header("Link")?.match(/<(.*)>/)[1], known: Boolean(header("X-Leafcheck-Known")) };
+}
+
+export async function call(path, { method = "GET", json, patience = ANSWER_MS } = {}) {
+  const [giveUp, started] = [new AbortController(), performance.now()];
   const timer = setTimeout(() => giveUp.abort(), patience);
   let response, text;
   try {
-    response = await fetch(path, {
-      method,
-      body: json ? JSON.stringify(json) : body,
-      headers: { "X-Leafcheck": "page", ...headers },
-      signal: giveUp.signal,
-    });
+    response = await fetch(path, { method, body: json && JSON.stringify(json), headers: { "X-Leafcheck": "page" }, signal: giveUp.signal });
     text = await response.text();
   } catch {
-    throw new Error(UNREACHABLE);
+    throw unreachable(started);
   } finally {
     clearTimeout(timer);
   }
-  const data = response.headers.get("Content-Type")?.includes("json") ? JSON.parse(text) : text;
-  if (!response.ok) throw Object.assign(new Error(data.error ?? text), data);
-  return { data, next: response.headers.get("Link")?.match(/<(.*)>/)[1] };
+  return answerOf(response.status, (name) => response.headers.get(name), text);
 }
 
-/** The same photo sent again, as after a lost answer, stays one entry. */
-export async function upload(path, file, query = {}) {
-  if (file.size > device.largest_upload) {
-    throw new Error(`it is over the limit of ${device.largest_upload / 1e6} MB`);
-  }
-  const search = new URLSearchParams({ name: file.name, ...query });
-  const headers = { "Idempotency-Key": "page" };
-  return (await call(`${path}?${search}`, { method: "POST", body: file, headers, patience: UPLOAD_MS })).data;
+/** It may take any time while its bytes move. Once they stop, the device must show signs of life. */
+export async function upload(path, body, attempt) {
+  const [request, started] = [new XMLHttpRequest(), performance.now()];
+  let moved = started;
+  request.upload.onprogress = () => (moved = performance.now());
+  const watchdog = setInterval(() => performance.now() - moved > (link.up ? JUDGING_MS * attempt : PING_MS) && request.abort(), 500);
+  await new Promise((resolve) => {
+    request.onloadend = resolve;
+    request.open("POST", path);
+    request.setRequestHeader("X-Leafcheck", "page");
+    request.send(body);
+  });
+  clearInterval(watchdog);
+  if (!request.status) throw unreachable(started);
+  return answerOf(request.status, (name) => request.getResponseHeader(name), request.responseText);
 }
 
 export const natural = new Intl.Collator(undefined, { numeric: true }).compare;
+export const clock = () => Date.now() / 1000;
 
 export async function refreshDevice() {
-  Object.assign(device, (await call("/api/device")).data);
-  device.tags.sort(natural);
-  $("#known-tags").replaceChildren(...device.tags.map((value) => make("option", { value })));
+  const { clock: theirs, ...rest } = (await call(`/api/device?clock=${clock()}`, { patience: PING_MS })).data;
+  rest.tags.sort(natural);
+  const changed = Object.entries(rest).some(([name, value]) => JSON.stringify(value) !== JSON.stringify(device[name]));
+  Object.assign(device, rest, { ahead: theirs - clock() });
+  known.set(rest);
+  if (changed) emit("device");
 }
 
-/** Fills a form's bench and device lists. A leading "=" tells "none" from "all". */
-export function fillFilter(form) {
-  const houses = device.tags.flatMap((tag) => [...tag.matchAll(/(?!^)\//g)].map(({ index }) => tag.slice(0, index)));
-  const lists = { tag: [...new Set([...houses, ...device.tags])].sort(natural), device: device.devices };
-  for (const [name, values] of Object.entries(lists)) {
-    const select = form.elements[name];
-    const chosen = select.value;
-    select.replaceChildren(
-      make("option", { value: "" }, "All"),
-      ...values.map((value) =>
-        make("option", { value: `=${value}`, selected: chosen === `=${value}` }, value || `(no ${name})`),
-      ),
-    );
+/** Asks the device now and then, for as long as the page is open. */
+export async function keepInTouch() {
+  for (;;) {
+    await new Promise((resolve) => setTimeout(resolve, HEARTBEAT_MS));
+    if (!document.hidden || !link.up) await refreshDevice().catch(() => {});
   }
-  form.elements.device.parentElement.hidden = device.devices.length < 2;
-}
-
-export function filterQuery(form) {
-  const given = [...new FormData(form)].filter(([, value]) => value);
-  return new URLSearchParams(given.map(([name, value]) => [name, value.replace(/^=/, "")]));
 }

@@ -1,44 +1,57 @@
-// The row of benches, one of which is where the next leaves are.
+// The row of benches. The one that is pressed is this phone's own, in range or out of it.
 
-import { call, device, natural } from "./api.js";
-import { $, make, warn } from "./dom.js";
+import { call, device, natural, refreshDevice } from "./api.js";
+import { closeDialog, openDialog } from "./dialogs.js";
+import { $, emit, make, on, remembered, warn } from "./dom.js";
+import { shortened } from "./names.js";
 
-const added = new Set();
-let current;
+const LONGEST = 36; // characters of a name, or of its house, on a button
+const MOST_KEPT = 20; // benches that were named here, and that the device may not know yet
+const chosen = remembered("benches"); // the latest first
 
-export const bench = () => current ?? "";
+export const bench = () => chosen.get()?.[0] ?? localStorage.bench ?? device.tag ?? "";
+export const knownBenches = () => [...new Set([...device.tags, ...(chosen.get() ?? []), bench()])].filter(Boolean).sort(natural);
 
-/** A device's camera has one bench for all phones. Otherwise each phone remembers its own. */
-export function drawBenches(tag = device.camera ? (device.tag ?? "") : (localStorage.bench ?? device.tag ?? "")) {
-  current = tag;
-  const tags = [...new Set([...device.tags, ...added, current])].filter(Boolean).sort(natural);
-  $("#benches").replaceChildren(...["", ...tags].map(benchButton));
+export function drawBenches() {
+  if (!chosen.get() && "tag" in device) chosen.set([bench()]);
+  const tags = knownBenches();
+  const parts = tags.map((tag) => tag.match(/^(?:(.+)\/)?(.+)$/s));
+  const [houses, names] = [1, 2].map((part) => {
+    const unique = [...new Set(parts.map((own) => own[part] ?? ""))];
+    const short = shortened(unique, LONGEST);
+    return parts.map((own) => short[unique.indexOf(own[part] ?? "")]);
+  });
+  $("#benches").replaceChildren(benchButton("", "No", "bench"), ...tags.map((tag, at) => benchButton(tag, houses[at], names[at])));
+  $("#known-tags").replaceChildren(...tags.map((value) => make("option", { value })));
   // In the middle, so that the bench before and the bench after are each one tap away.
   $("#benches [aria-pressed=true]").scrollIntoView({ block: "nearest", inline: "center" });
+  $("#camera-bench").hidden = !device.camera;
+  $("#camera-bench span").textContent = `The device's camera logs to ${device.tag ?? "no bench"}.`;
+  $("#move-camera").hidden = (device.tag ?? "") === bench();
 }
 
 /** The house goes above the bench, so that more of them fit in a row. */
-function benchButton(tag) {
-  const [, house, name] = tag ? tag.match(/^(?:(.+)\/)?(.+)$/s) : [, "No", "bench"];
-  const own = { "aria-label": tag || "No bench", title: tag, "aria-pressed": tag === current, onclick: () => choose(tag) };
+function benchButton(tag, house, name) {
+  const own = { "aria-label": tag || "No bench", title: tag, "aria-pressed": tag === bench(), onclick: () => choose(tag) };
   return make("button.bench", own, house && make("span.house", house), make("span", name));
 }
 
-async function choose(tag) {
-  try {
-    if (device.camera) device.tag = (await call("/api/tag", { method: "PUT", json: { tag } })).data.tag;
-    added.add(bench()).add(tag);
-    drawBenches((localStorage.bench = tag));
-  } catch (error) {
-    warn(`the bench was not changed: ${error.message}`);
-  }
+function choose(tag) {
+  chosen.set([...new Set([tag, ...(chosen.get() ?? [])])].slice(0, MOST_KEPT));
+  drawBenches();
+  emit("bench");
 }
 
-const dialog = $("#bench-dialog");
-const form = dialog.querySelector("form");
+const form = $("#bench-dialog form");
 $("#new-bench").onclick = () => {
   form.elements.tag.value = bench().slice(0, bench().lastIndexOf("/") + 1);
-  dialog.showModal();
+  openDialog($("#bench-dialog"));
 };
-form.querySelector("[type=button]").onclick = () => dialog.close();
-form.onsubmit = () => void choose(form.elements.tag.value.trim());
+form.onsubmit = (event) => {
+  event.preventDefault();
+  choose(form.elements.tag.value.trim());
+  closeDialog();
+};
+$("#move-camera").onclick = () =>
+  call("/api/tag", { method: "PUT", json: { tag: bench() } }).then(refreshDevice).catch((error) => warn(`the camera was not moved: ${error.message}`));
+on("device", drawBenches);

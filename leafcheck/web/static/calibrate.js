@@ -1,14 +1,16 @@
 // The Calibrate tab: gather healthy leaves, make a profile, and see what was set aside.
 
-import { call, device, refreshDevice, upload } from "./api.js";
-import { $, count, make, onFiles, sentence, warn } from "./dom.js";
-import { onCorrected, openEntry } from "./entry.js";
+import { call, device, refreshDevice } from "./api.js";
+import { $, complain, count, make, on, onFiles, sentence, warn } from "./dom.js";
+import { openEntry } from "./entry.js";
 import { follow } from "./live.js";
+import { onItsWay, post } from "./outbox.js";
 
 const ENOUGH = 20;
 const CALIBRATION_MS = 1_800_000;
 const form = $("#calibrate-form");
-let sending = 0;
+let onDevice = { photos: [], corrected: [] };
+let asked = 0;
 let busy = false;
 
 export function show() {
@@ -27,14 +29,19 @@ async function act(path, options) {
 }
 
 async function reload() {
+  const question = ++asked;
+  draw();
   try {
-    draw((await call("/api/calibration")).data);
+    const { data } = await call("/api/calibration");
+    if (question === asked) onDevice = data;
+    draw();
   } catch (error) {
-    warn(error.message);
+    complain(error);
   }
 }
 
-function draw({ photos, corrected }) {
+function draw() {
+  const [{ photos, corrected }, sending] = [onDevice, onItsWay("calibration").length];
   const { profile, profiles } = device;
   const stored = profiles.includes(profile?.toLowerCase());
   $("#profile-choice").hidden = !profile && !profiles.length;
@@ -52,7 +59,7 @@ function draw({ photos, corrected }) {
   Object.assign($("#add-corrected"), { hidden: !profile, textContent: `Add to ${profile}` });
 
   const short = photos.length && photos.length < ENOUGH && !profile ? `, ${ENOUGH - photos.length} to go` : "";
-  $("#tray-count").textContent = `${count(photos.length, "photo")} ready${sending ? `, sending ${sending}…` : short}`;
+  $("#tray-count").textContent = `${count(photos.length, "photo")} ready${sending ? `, ${sending} to send` : short}`;
   $("#tray-progress").value = photos.length;
   $("#tray").replaceChildren(...photos.map(({ id, name, thumbnail }) =>
     make("button", { title: `Remove ${name}`, onclick: () => act(`/api/calibration/photos/${id}`, { method: "DELETE" }) },
@@ -68,18 +75,6 @@ function tell(title, ...rest) {
 
 const asideList = (leaves) => leaves.map(({ name, reason, thumbnail }) =>
   make("div.aside", thumbnail && make("img", { src: thumbnail, alt: "" }), make("div", make("b", name), make("br"), sentence(reason))));
-
-async function send(files) {
-  const refused = [];
-  sending += files.length;
-  for (const file of files) {
-    await reload();
-    await upload("/api/calibration/photos", file).catch((error) => refused.push({ name: file.name, reason: error.message }));
-    sending -= 1;
-  }
-  if (refused.length) tell(`${count(refused.length, "photo")} not added`, asideList(refused));
-  await reload();
-}
 
 async function calibrate(order) {
   if (busy) return;
@@ -100,7 +95,7 @@ async function calibrate(order) {
       aside.length > 0 && [make("h2", `Set aside: ${aside.length}`), ...asideList(aside)],
       aside.length > 0 && order.corrected && vouch,
     );
-    await refreshDevice().catch((error) => warn(error.message));
+    await refreshDevice().catch(complain);
   } catch (error) {
     tell("Not calibrated", make("p", sentence(error.message)), asideList(error.set_aside ?? []), error.set_aside && vouch);
   }
@@ -108,9 +103,9 @@ async function calibrate(order) {
   await reload();
 }
 
-onFiles($("#pick-healthy"), send);
-onFiles($("#take-healthy"), send);
-onCorrected(() => $("#calibrate").hidden || reload());
+for (const input of ["#pick-healthy", "#take-healthy"]) onFiles($(input), (files) => post("calibration", files, ""));
+on("corrected back device sent-calibration", () => $("#calibrate").hidden || reload());
+on("outbox", () => $("#calibrate").hidden || draw());
 form.onsubmit = (event) => {
   event.preventDefault();
   const name = form.elements.crop.value.trim();

@@ -38,3 +38,18 @@ export function onFiles(input, handle) {
 export function warn(text) {
   Object.assign($("#alert"), { textContent: text ? sentence(text) : "", hidden: !text });
 }
+
+/** A device that does not answer has a line of its own, which goes when it does. */
+export const complain = (error) => error.unreachable || warn(error.message);
+
+const events = new EventTarget();
+export const emit = (name, detail) => events.dispatchEvent(new CustomEvent(name, { detail }));
+export const on = (names, listener) => names.split(" ").forEach((name) => events.addEventListener(name, ({ detail }) => listener(detail)));
+
+/** A value that this phone keeps over a reload. */
+export const remembered = (name) => ({
+  get: () => JSON.parse(localStorage.getItem(`leafcheck ${name}`)),
+  set: (value) => localStorage.setItem(`leafcheck ${name}`, JSON.stringify(value)),
+});
+
+export const setChildren = (node, ...children) => node.replaceChildren(...children.flat().filter(Boolean));

@@ -1,8 +1,9 @@
 // The History tab: entries by bench, day and verdict, a page at a time.
 
-import { call, fillFilter, filterQuery } from "./api.js";
-import { $, chip, make, warn } from "./dom.js";
-import { onCorrected, openEntry } from "./entry.js";
+import { call } from "./api.js";
+import { $, chip, complain, make, on } from "./dom.js";
+import { openEntry } from "./entry.js";
+import { fillFilter, filterQuery } from "./names.js";
 import { row } from "./verdicts.js";
 
 const VIEWS = { all: "All", borderline: "Check by eye", unjudged: "Unjudged", diseased: "Diseased", healthy: "Healthy", corrected: "Corrected" };
@@ -47,11 +48,14 @@ async function load(address) {
     $("#no-entries").hidden = list.children.length > 0;
     next = answer.next;
   } catch (error) {
-    warn(error.message);
+    if (question !== asked) return;
+    complain(error);
   }
   Object.assign($("#more"), { hidden: !next, onclick: () => load(next) });
 }
 
 form.onchange = reload;
 form.onsubmit = () => false;
-onCorrected((entry) => list.querySelector(`[data-id="${entry.id}"]`)?.replaceWith(entryRow(entry)));
+on("device", () => fillFilter(form));
+on("back", () => $("#history").hidden || list.children.length || reload());
+on("corrected", (entry) => list.querySelector(`[data-id="${entry.id}"]`)?.replaceWith(entryRow(entry)));

@@ -1,29 +1,32 @@
 // The Scan tab: the device's live view, and photos from the phone.
 
-import { call, device, upload } from "./api.js";
+import { call, device } from "./api.js";
 import { bench, drawBenches } from "./benches.js";
-import { $, count, make, onFiles, sentence } from "./dom.js";
-import { onCorrected, openEntry } from "./entry.js";
+import { $, count, emit, make, on, onFiles, sentence, setChildren, warn } from "./dom.js";
+import { openEntry } from "./entry.js";
 import { follow } from "./live.js";
+import { onItsWay, post, unsent } from "./outbox.js";
 import { WORDS, card, pictureOf, rank, row, waitingCard } from "./verdicts.js";
+import { followVisit } from "./visit.js";
 
 const MOST_RECENT = 200;
 const recent = new Map(); // entries by id, the latest last
 const fetched = new Map(); // the source's entries: when each was logged
-const queue = [];
-let batch = null; // the photos chosen last: their entries' ids, and how many there are
+const repeats = new Map(); // entries that the log had already: the bench they were now sent from
+const unseen = new Set(); // diseased entries that came unasked: from the camera, or after a wait
+let batch = null; // the ids of the entries of this phone's latest photos, one for each photo
 let live = {};
 
 export function show() {
   drawBenches();
   draw();
-  return device.source ? follow(seeLive) : undefined;
+  const stops = [followVisit(), device.source && follow(seeLive)];
+  return () => stops.forEach((stop) => stop && stop());
 }
 
 function seeLive(state, changed) {
   live = state;
   if (changed && !batch) drawShown();
-  if (device.camera && state.recent && (state.tag ?? "") !== bench()) drawBenches(state.tag ?? "");
   for (const [id, time] of state.recent ?? []) {
     if (fetched.get(id) === time) continue;
     fetched.set(id, time);
@@ -31,88 +34,89 @@ function seeLive(state, changed) {
   }
 }
 
-/** An earlier photo's verdict must not stand in front of a diseased leaf that the camera sees. */
+/** The scout's own verdict stays, so a diseased leaf that the source sees is named above it. */
 function hear(entry) {
-  if (device.camera && entry.verdict === "diseased" && !queue.length && !batch?.ids.includes(entry.id)) batch = null;
+  if (batch && entry.verdict === "diseased" && entry.source.startsWith(device.source)) unseen.add(entry.id);
   remember(entry);
 }
 
 function remember(entry) {
   recent.set(entry.id, entry);
-  for (const id of recent.keys()) if (recent.size > MOST_RECENT && !batch?.ids.includes(id)) recent.delete(id);
+  for (const id of recent.keys()) if (recent.size > MOST_RECENT && !batch?.includes(id) && !unseen.has(id)) recent.delete(id);
   draw();
 }
 
-function send(files, tag = bench()) {
-  if (!queue.length) batch = { ids: [], size: 0, failed: 0 };
-  const idle = !queue.length;
-  batch.size += files.length;
-  queue.push(...files.map((file) => ({ file, tag })));
+function send(files) {
+  if (!onItsWay("scan").length) batch = [];
   $("#scan .scroll").scrollTop = 0;
-  if (idle) work();
+  post("scan", files, bench());
 }
 
-async function work() {
-  while (queue.length) {
-    draw();
-    const { file, tag } = queue[0];
-    try {
-      const entry = await upload("/api/scans", file, { tag, clock: Date.now() / 1000 });
-      batch.ids.push(entry.id);
-      recent.delete(entry.id);
-      remember(entry);
-    } catch (error) {
-      batch.failed += 1;
-      keepUnsent(file, tag, error);
-    }
-    queue.shift();
-  }
-  draw();
-}
-
-function keepUnsent(file, tag, error) {
-  const retry = () => {
-    item.remove();
-    send([file], tag);
-  };
-  const item = make(
-    "li.unsent",
-    make("b", `Not judged: ${file.name}`),
-    make("p", sentence(error.message)),
-    make("div.pair", make("button", { onclick: () => item.remove() }, "Dismiss"), make("button.primary", { onclick: retry }, "Send again")),
-  );
-  $("#unsent").append(item);
+function judged({ data: entry, known, item }) {
+  (batch ??= []).push(entry.id);
+  if (known) repeats.set(entry.id, item.card.tag);
+  if (item.delayed && entry.verdict === "diseased") unseen.add(entry.id);
+  recent.delete(entry.id);
+  remember(entry);
 }
 
 function draw() {
   drawShown();
   const entries = [...recent.values()].reverse();
   $("#recent-title").hidden = !entries.length;
-  $("#recent").replaceChildren(...entries.map((entry) => row(entry, () => openEntry(entry))));
+  setChildren($("#recent"), entries.map((entry) => row(entry, () => openEntry(entry))));
 }
 
 function drawShown() {
-  $("#shown").replaceChildren(...(batch ? batchCards() : [liveCard()]).filter(Boolean));
-  $("#shown").setAttribute("aria-live", batch ? "polite" : "off");
-  $("#back-to-live").hidden = !(batch && device.source) || queue.length > 0;
+  const own = batch || onItsWay("scan").length > 0;
+  setChildren($("#shown"), own ? batchCards() : [unseenLine(), liveCard()]);
+  $("#shown").setAttribute("aria-live", own ? "polite" : "off");
+  $("#back-to-live").hidden = !(batch && device.source) || onItsWay("scan").length > 0;
+}
+
+function unseenLine(shown) {
+  const ids = [...unseen].filter((id) => id !== shown?.id && recent.get(id).verdict === "diseased");
+  const open = () => {
+    unseen.delete(ids.at(-1));
+    drawShown();
+    openEntry(recent.get(ids.at(-1)));
+  };
+  return ids.length > 0 && make("button.wide.unseen.diseased", { onclick: open }, `${count(ids.length, "other photo")} diseased: look`);
 }
 
 /** Of several photos the worst is shown, and none until all are in: healthy must hide nothing. */
 function batchCards() {
-  const entries = batch.ids.map((id) => recent.get(id));
-  if (queue.length) {
-    const progress = batch.size > 1 ? `${batch.size - queue.length + 1} of ${batch.size}: ` : "";
-    return [waitingCard("Judging…", progress + queue[0].file.name)];
-  }
-  const [worst] = [...entries].sort((one, other) => rank(one) - rank(other) || other.severity - one.severity);
+  const [entries, queue] = [(batch ?? []).map((id) => recent.get(id)), onItsWay("scan")];
+  const size = entries.length + queue.length;
+  const moving = queue.find((item) => !item.delayed);
+  if (moving) return [unseenLine(), waitingCard("Judging…", `${size > 1 ? `${entries.length + 1} of ${size}: ` : ""}${moving.card.name}`)];
+  const [worst] = [...entries].sort((first, second) => rank(first) - rank(second) || second.severity - first.severity);
+  const failed = unsent("scan").length;
   const kinds = Object.entries(WORDS)
     .map(([verdict, word]) => [entries.filter((entry) => entry.verdict === verdict).length, word.toLowerCase()])
-    .concat([[batch.failed, "not sent"]])
+    .concat([[failed, "not sent"]])
     .filter(([number]) => number);
-  const tally = batch.size > 1 && make("p.tally", `${count(batch.size, "photo")}: ${kinds.map((kind) => kind.join(" ")).join(", ")}`);
-  if (!worst || (batch.failed && worst.verdict === "healthy")) return [tally, waitingCard("Not judged", "See below for why.")];
-  const caption = make("small", batch.size > 1 && "The worst: ", worst.source, make("br"), worst.tag ?? "No bench");
-  return [tally, card(worst, pictureOf(worst), caption, make("button", { onclick: () => openEntry(worst) }, "Change"))];
+  const total = entries.length + failed;
+  const tally = total > 1 && worst && make("p.tally", `${count(total, "photo")}: ${kinds.map((kind) => kind.join(" ")).join(", ")}`);
+  if (queue.length && worst?.verdict !== "diseased") return [unseenLine(), tally, waitingCard("Not judged yet", "Go on taking photos. They are sent when the device answers.")];
+  if (!worst) return [unseenLine(), failed ? waitingCard("Not judged", "See below for why.") : liveCard()];
+  const caption = make("small", entries.length > 1 && "The worst: ", worst.source, make("br"), worst.tag ?? "No bench");
+  const change = make("button", { onclick: () => openEntry(worst) }, "Change");
+  return [unseenLine(worst), tally, card(worst, pictureOf(worst), caption, change), repeatsLine(entries)];
+}
+
+/** A photo counts once, at the bench where it was first logged, unless the scout moves it. */
+function repeatsLine(entries) {
+  const again = [...new Set(entries)].filter(({ id }) => repeats.has(id));
+  const elsewhere = again.filter(({ id, tag }) => repeats.get(id) && repeats.get(id) !== tag);
+  const move = () => elsewhere.forEach(({ id }) =>
+    call(`/api/scans/${id}`, { method: "PATCH", json: { tag: repeats.get(id) } })
+      .then(({ data }) => emit("corrected", data), (error) => warn(`not moved: ${error.message}`)));
+  return again.length > 0 && make(
+    "div.panel",
+    `${count(again.length, "photo")} in the log already${elsewhere.length ? `, at ${elsewhere[0].tag ?? "no bench"}` : ""}. Each counts once.`,
+    elsewhere.length > 0 && make("button.wide", { onclick: move }, `Move to ${repeats.get(elsewhere[0].id)}`),
+  );
 }
 
 function liveCard() {
@@ -124,9 +128,11 @@ function liveCard() {
 
 onFiles($("#pick"), send);
 onFiles($("#take"), send);
-onCorrected((entry) => recent.has(entry.id) && remember(entry));
+on("sent-scan", judged);
+on("outbox", drawShown);
+on("corrected", (entry) => recent.has(entry.id) && remember(entry));
 $("#back-to-live").onclick = () => {
   batch = null;
+  unseen.clear();
   drawShown();
 };
-addEventListener("beforeunload", (event) => (queue.length || $("#unsent li")) && event.preventDefault());

@@ -1,6 +1,7 @@
 // How a verdict looks: large on a card, or small in a list.
 
 import { count, make, sentence } from "./dom.js";
+import { explained } from "./reasons.js";
 
 export const WORDS = { diseased: "Diseased", error: "Error", retake: "Retake", no_leaf: "No leaf", healthy: "Healthy" };
 const MARKS = {
@@ -29,10 +30,15 @@ export const diseasedLeaves = (entry) => entry.leaves.filter((leaf) => leaf.verd
 function doubts(entry) {
   const retakes = entry.leaves.filter((leaf) => leaf.verdict === "retake").length;
   return [
-    entry.borderline && "check by eye",
+    entry.disputed ? "people disagree: check by eye" : entry.borderline && "check by eye",
     entry.skipped > 0 && `${count(entry.skipped, "leaf", "leaves")} skipped`,
     retakes > 0 && entry.verdict !== "retake" && `${count(retakes, "leaf", "leaves")} to retake`,
   ].filter(Boolean);
+}
+
+function reasonOf({ verdict, reason, correction }) {
+  if (correction?.verdict) return null;
+  return verdict === "healthy" || verdict === "diseased" ? reason && sentence(reason) : explained(reason ?? "no leaf was found", verdict);
 }
 
 function figures(entry) {
@@ -56,9 +62,9 @@ export function card(entry, picture, ...caption) {
       make("div.word", mark(entry.verdict), WORDS[entry.verdict]),
       said && make("p", said[0].toUpperCase() + said.slice(1)),
       corrected && make("p", corrected === entry.model_verdict ? "Checked by eye" : `The model said ${WORDS[entry.model_verdict].toLowerCase()}`),
-      !corrected && entry.reason && make("p", sentence(entry.reason)),
+      reasonOf(entry) && make("p", reasonOf(entry)),
     ),
-    doubts(entry).map((doubt) => make("p.remark", doubt === "check by eye" ? "Borderline: check by eye" : doubt)),
+    doubts(entry).map((doubt) => make("p.remark", doubt === "check by eye" ? "Borderline: check by eye" : sentence(doubt).slice(0, -1))),
     entry.note && make("p.remark", sentence(entry.note)),
     picture && make("img", { src: picture, alt: "The photo, with outlines and heatmap", onerror: ({ target }) => target.remove() }),
     make("div.caption", ...caption),
@@ -71,6 +77,8 @@ export const waitingCard = (title, text) =>
 export function whereAndWhen(entry, style = { timeStyle: "short" }) {
   return [entry.tag, new Date(entry.taken).toLocaleString(undefined, style), entry.device].filter(Boolean).join(" · ");
 }
+
+const isConfirmed = ({ correction, model_verdict }) => correction.verdict === model_verdict && !("tag" in correction);
 
 export function row(entry, onclick) {
   const picture = pictureOf(entry);
@@ -87,9 +95,10 @@ export function row(entry, onclick) {
         "div",
         make(`span.badge.${entry.verdict}`, mark(entry.verdict), WORDS[entry.verdict]),
         sheet ? `${sheet} ` : entry.verdict === "diseased" && figures(entry).length > 0 && `${entry.severity.toFixed(1)}% `,
-        [...doubts(entry), entry.correction && "corrected"].filter(Boolean).map((text) => make("mark", text)),
+        [...doubts(entry), entry.correction && (isConfirmed(entry) ? "checked" : "corrected")].filter(Boolean).map((text) => make("mark", text)),
+        !["healthy", "diseased"].includes(entry.verdict) && reasonOf(entry) && make("p", reasonOf(entry)),
         make("small", whereAndWhen(entry)),
-        make("small", entry.source.split("/").pop()),
+        make("small.source", entry.source.split("/").pop()),
       ),
     ),
   );
