@@ -35,6 +35,8 @@ class Link(ThreadingHTTPServer):
     before the call is dropped.
     """
 
+    request_queue_size = 64
+
     def __init__(self, server):
         super().__init__(("127.0.0.1", 0), _Relay)
         self.target, self.faults, self.calls = server, {}, []

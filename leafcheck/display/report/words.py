@@ -90,9 +90,12 @@ def day(ordinal: int) -> str:
 
 
 def days(first: int, last: int) -> str:
-    years = date.fromordinal(first).year, date.fromordinal(last).year
-    start = day(first) if years[0] != years[1] else short_day(first)
-    return day(last) if first == last else f"{start} to {day(last)}"
+    start, end = date.fromordinal(first), date.fromordinal(last)
+    if start.year != end.year:
+        return f"{day(first)} to {day(last)}"
+    if start.month != end.month:
+        return f"{short_day(first)} to {day(last)}"
+    return day(last) if first == last else f"{start.day} to {day(last)}"
 
 
 def _in_full(when: date) -> str:
