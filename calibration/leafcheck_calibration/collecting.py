@@ -164,10 +164,12 @@ def _without_copies(samples: list[Sample[Taken]]) -> tuple[list[Sample[Taken]], 
             for across in (1, -1)
         ]
         likeness = (prints[: len(distinct)] @ np.reshape(flips, (8, -1)).T).max(axis=1)
-        if len(distinct) and likeness.max() > _COPY:
-            copies.append(
-                SetAside(sample.name, f"a copy of {distinct[likeness.argmax()].name}", copy=True)
-            )
+        alike = (distinct[at] for at in np.argsort(-likeness)[: np.count_nonzero(likeness > _COPY)])
+        zones = sample.zones
+        if twin := next(
+            (twin for twin in alike if not (zones and zones.differs_from(twin.zones))), None
+        ):
+            copies.append(SetAside(sample.name, f"a copy of {twin.name}", copy=True))
         else:
             prints[len(distinct)] = sample.fingerprint.ravel()
             distinct.append(sample)

@@ -9,7 +9,7 @@ import numpy as np
 
 from leafcheck.arrays import SQUARE, Array, crop, extent, size_of
 from leafcheck.frames import bands
-from leafcheck.frames.cube import means_by_region
+from leafcheck.frames.cube import means_by_region, same_wavelengths
 from leafcheck.frames.frame import Frame
 from leafcheck.region import FEWEST_CELLS, LeafRegion, View
 
@@ -19,6 +19,7 @@ _ZONES, _LEAST_ZONE = 24, 64  # about how many a leaf has, and the pixels that o
 _MARGIN = 2  # pixels, and at least a cell: where the lens mixes the backdrop in
 _OTHER_COLOUR = 0.6  # between the logs of two bands: a hole, a glint or a plain lesion
 _FLOOR = 0.002  # of the brightest channel: keeps noise around zero out of logs
+_SAME_LEAF = 0.005  # root mean square, in logs: a few times the noise of a whole leaf
 _TROUGH_AND_PLATEAU = (675, 780)  # nanometres
 _DEEP_TROUGH = 0.3  # PROSPECT-D gives it at a fifth of the usual chlorophyll
 
@@ -42,6 +43,12 @@ class Zones:
         """In plenty, as a young red or bronze leaf has and a dead one has not."""
         trough, plateau = np.interp(_TROUGH_AND_PLATEAU, self.wavelengths, self.light.mean(axis=0))
         return bool(trough < _DEEP_TROUGH * plateau)
+
+    def differs_from(self, other: "Zones | None") -> bool:
+        """By more than two captures of one leaf would."""
+        if other is None or not same_wavelengths(self.wavelengths, other.wavelengths):
+            return False
+        return bool(np.std(self.whole - other.whole) > _SAME_LEAF)
 
     def to_arrays(self) -> dict[str, Array]:
         return {"zone_wavelengths": self.wavelengths, "zone_light": self.light.astype(np.float32)}

@@ -19,8 +19,9 @@ import typer
 
 import cubes
 from accuracy import SIMULATED, area, counted, photo, row, simulated
-from leafcheck import LeafcheckError, Scanner, calibrate
+from leafcheck import Scanner, calibrate
 from leafcheck.arrays import resize, shrunk, size_of
+from leafcheck.errors import DoubtfulLeavesError
 from leafcheck.frames.bands import VISIBLE
 from leafcheck.frames.scene import Scene, looks_linear, tone_features
 
@@ -81,9 +82,9 @@ def rust(bench, laid_on_leaf=cubes.laid_on_leaf, draws=None):
             write(folder, spectrum, rng)
         try:
             scanner, set_aside = bench.calibrated(folder)
-        except LeafcheckError as error:
-            print(f"rust against {name}, draw {draw}: {error}")
-            continue
+        except DoubtfulLeavesError as refusal:
+            print(f"{len(refusal.set_aside)} of 50 were doubted, so all were vouched for")
+            scanner, set_aside = bench.calibrated(folder, all_healthy=True)
         healthy, rusted = (
             list(scanned(scanner, own, rng)) for own in (spectra[50:], classes["rusted"])
         )

@@ -130,6 +130,14 @@ def test_raw_counts_under_another_lamp_than_the_profiles_are_not_disease(scanner
     assert calibrated.scan(raw("a.hdr", 100, daylight, NARROW)).verdict == "diseased"
 
 
+def test_a_cube_is_a_copy_only_if_its_spectrum_is_the_same_too(scanner, tmp_path):
+    for at in range(10):
+        spectrum = TABLE[:, 1] * np.exp(TABLE[:, 3] * min(at, 8) / 4)
+        write_envi(tmp_path / f"{at}.hdr", laid_on_leaf(spectrum, 1, side=96))
+    (copy,) = calibrate(tmp_path, model=scanner.model, false_alarms=0.2).set_aside
+    assert (copy.name, copy.copy) == (str(tmp_path / "9.hdr"), True)
+
+
 def test_real_rust_is_ranked_by_its_spectrum(scanner, data, tmp_path):
     wavelengths, classes = cubes.myrtle(data)
     rng = np.random.default_rng(0)
