@@ -16,7 +16,7 @@ from leafcheck.frames.scene import Scene, looks_linear
 
 _SIDE = 96  # cells, at which the scene is looked at
 # Colours are the logs of red over green and of blue over green, in linear light.
-# Of healthy leaves in the train folders: the median, and the least and most of 19 in 20.
+# Of healthy leaves in the train folders, roughly: the median, and the ends of 19 in 20.
 _USUAL_LEAF, _GREENEST, _LEAST_GREEN = np.array([(-0.8, -1.5), (-1.6, -4.5), (-0.3, -0.25)])
 _SLIGHT_CAST = 0.3  # photos keep as much after their white balance
 _WARM_CAST = 0.15  # of a dark backdrop, where the leaf is warmer than usual too

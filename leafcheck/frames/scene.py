@@ -14,7 +14,7 @@ _PLAIN = 0.7  # the least share of the border that a plain backdrop has
 _FEWEST_CELLS = 4
 _GREENNESS = np.array([-0.75, 1, -0.25], np.float32)  # of log R, G and B; yellow lacks blue too
 # A logistic regression on `tone_features`, from `tests/benchmarks/spectra.py --only tone`.
-_TONE_WEIGHTS, _TONE_BIAS = np.array([0.42, 0.54, 3.34, 0.51, 0.12, 2.02, 2.56]), 1.03
+_TONE_WEIGHTS, _TONE_BIAS = np.array([0.12, 0.47, 3.4, 0.74, 0.12, 1.99, 2.63]), 0.89
 _MOST_CURVED_BANDS = 4
 # The logs of green over red and over blue, and over both, that most linear leaves reach.
 _VIVID, _VIVID_UNDER_A_LAMP = (0.55, 1.1), 0.85
