@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from leafcheck.records.log.counts import USUAL_FALSE_ALARMS, Evidence, Sample, leaf_weight
+from leafcheck.records.log.counts import USUAL_FALSE_ALARMS, Evidence, Sample, leaf_weight, total
 from leafcheck.records.log.history import History
 from leafcheck.records.log.selection import Place
-from leafcheck.records.statistics.advice import offers
+from leafcheck.records.statistics.advice import flagged_to_check, offers
 from leafcheck.records.statistics.epidemiology import trend
 from leafcheck.records.statistics.sampling import Plan
 from leafcheck.records.statistics.standings import Scouting
@@ -42,6 +42,33 @@ def first_answers(flagged):
     so_far = flagged.cumsum(axis=1)
     seen = np.array([statuses(so_far[:, at], at + 1) for at in range(flagged.shape[1])]).T
     return seen[np.arange(len(seen)), (seen != "unsure").argmax(axis=1)]
+
+
+def checked_status(rng, share, leaves, alarms, *, stops=False):
+    """After the checks of flagged leaves that the page asks for. With `stops`, the scout makes
+    them whenever there is an answer, and moves on if it stands.
+    """
+    evidence, unchecked = Evidence(), []
+
+    def check():
+        nonlocal evidence
+        while unchecked and flagged_to_check(PLAN.status(evidence), evidence) > 0:
+            real = unchecked.pop(rng.randrange(len(unchecked)))
+            evidence = total(
+                [evidence, Evidence(true_alarms=real, false_alarms=not real, asked=1)], Evidence
+            )
+        return PLAN.status(evidence)
+
+    for seen in range(1, leaves + 1):
+        diseased = rng.random() < share
+        flagged = rng.random() < (0.95 if diseased else alarms)
+        unchecked += [diseased] * flagged
+        evidence = Evidence(
+            seen, evidence.flagged + flagged, seen * USUAL_FALSE_ALARMS, *evidence[3:]
+        )
+        if stops and PLAN.status(evidence) != "unsure" and check() != "unsure":
+            break
+    return check().value
 
 
 def share_rising(rng, shares, days, photos, leaves, runs):

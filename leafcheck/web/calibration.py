@@ -16,12 +16,11 @@ from leafcheck.display.pictures import encode
 from leafcheck.errors import DoubtfulLeavesError
 from leafcheck.frames.cameras.settings import CameraSettings
 from leafcheck.frames.frame import Frame
-from leafcheck.frames.reading import read_frame
 from leafcheck.records.log import photos
 from leafcheck.records.log.history import History
 from leafcheck.web import calibration_photos, calls
 from leafcheck.web.service import Service
-from leafcheck.web.uploads import uploaded
+from leafcheck.web.uploads import frame_of, uploaded
 from leafcheck_calibration import store
 
 _FROM_CAMERA = "camera frame"
@@ -48,7 +47,7 @@ async def add_photo(request: Request) -> Response:
     async with uploaded(request) as capture:
         await anyio.to_thread.run_sync(
             lambda: calibration_photos.add(
-                capture.source, capture.files[0].read_bytes(), read_frame(capture, options)
+                capture.source, capture.files[0].read_bytes(), frame_of(capture, options)
             ),
             limiter=request.app.state.decoding,
         )

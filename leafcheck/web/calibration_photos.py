@@ -7,7 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from leafcheck.errors import LeafcheckError
+from starlette.exceptions import HTTPException
+
 from leafcheck.folders import data_folder
 from leafcheck.frames.captures import Capture
 from leafcheck.frames.frame import Frame
@@ -29,9 +30,10 @@ def add(name: str, data: bytes, frame: Frame) -> None:
     """The same photo is kept once. Its card is written last, so a listed photo is whole."""
     held = list(_folder().glob("*.photo"))
     if len(held) >= MOST_PHOTOS or sum(one.stat().st_size for one in held) > MOST_BYTES - len(data):
-        raise LeafcheckError(
+        raise HTTPException(
+            409,
             f"at most {MOST_PHOTOS} photos and {MOST_BYTES / 1e9:g} GB can wait; calibrate now, "
-            "and add the rest afterwards"
+            "and add the rest afterwards",
         )
     number = hashlib.sha256(data).hexdigest()[:24]
     card = {"id": number, "name": name, "thumbnail": data_url(as_jpeg(frame, _THUMBNAIL))}

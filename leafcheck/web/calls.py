@@ -24,7 +24,7 @@ Shape = TypeVar("Shape")
 
 _LARGEST_JSON = 16_000
 _SILENCE_SECONDS = 60  # in the middle of a body
-_Seconds = Annotated[float, Meta(ge=1e9, le=2**33)]
+_Seconds = Annotated[float, Meta(ge=0, le=2**33)]
 
 
 class Sent(msgspec.Struct):

@@ -6,6 +6,7 @@ from pathlib import Path
 from leafcheck.records.times import Taken, when_taken
 
 _AGREEING = 3600  # seconds
+_RESET = 1e9  # a clock before September 2001 has lost its battery
 _SYNCHRONISED = Path("/run/systemd/timesync/synchronized")  # as on Pi OS and JetPack
 
 
@@ -28,7 +29,7 @@ class Clocks:
     def now(self, clock: float | None) -> float:
         """The present, where a phone says that it is `clock`."""
         self.hear(clock)
-        return time.time() if clock is None or self.board_is_right else clock
+        return time.time() if not clock or clock < _RESET or self.board_is_right else clock
 
     def when(self, clock: float | None, moment: float | None) -> float:
         """Of a `moment` by that phone's clock, or else of the present."""

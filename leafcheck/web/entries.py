@@ -1,6 +1,5 @@
 """/api/scans: judge an upload, list the entries, and correct one."""
 
-from contextlib import suppress
 from datetime import date
 from typing import Annotated
 from urllib.parse import urlencode
@@ -14,9 +13,6 @@ from starlette.responses import Response
 
 from leafcheck.errors import FrameError
 from leafcheck.frames.captures import Capture
-from leafcheck.frames.files import first_bytes
-from leafcheck.frames.formats import format_of
-from leafcheck.frames.reading import read_frame
 from leafcheck.records.identity import capture_uid
 from leafcheck.records.log.corrections import Answer
 from leafcheck.records.log.history import TOP, VIEWS, Cursor, History
@@ -27,7 +23,7 @@ from leafcheck.text import count
 from leafcheck.web import calls
 from leafcheck.web.pictures import closeup
 from leafcheck.web.service import Service
-from leafcheck.web.uploads import NO_PICTURE, uploaded
+from leafcheck.web.uploads import frame_of, uploaded
 
 _LARGEST_ID = 2**63 - 1
 _Id = Annotated[int, Meta(ge=1, le=_LARGEST_ID)]
@@ -69,12 +65,13 @@ async def upload(request: Request) -> Response:
 
 def _judge(service: Service, capture: Capture, tag: str | None, sent: calls.Sent) -> Entry:
     scanner, frame = service.scanner, None
-    with suppress(Exception):  # the scanner then meets the same fault, and makes it an `error`
-        frame = read_frame(capture, scanner.options)
-    if frame or format_of(first_bytes(capture.files[0])):
-        result = scanner.scan(frame or capture)
-    else:  # an upload is whole, however short
-        result = scanner.failure(capture.source, FrameError(NO_PICTURE))
+    try:
+        frame = frame_of(capture, scanner.options)
+        result = scanner.scan(frame)
+    except FrameError as error:
+        result = scanner.failure(capture.source, error)
+    except Exception:  # the scanner meets the same fault, and makes it an `error`
+        result = scanner.scan(capture)
     entry = service.log.add(
         result,
         tag,

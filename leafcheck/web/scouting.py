@@ -40,7 +40,7 @@ def bench(request: Request) -> Response:
             **standing_object(standing, advice),
             "tag": tag,
             "action": scouting.action,
-            "figures": standing and sentences.figures(standing, scouting.latest_day),
+            "figures": standing and sentences.figures(standing),
             "offers": [check.to_dict() | {"entry": check.scan.to_dict()} for check in checks],
         }
     return calls.answer(shown)

@@ -9,13 +9,17 @@ from pathlib import Path
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
+from leafcheck.errors import FrameError
 from leafcheck.frames.captures import Capture
-from leafcheck.frames.formats import READ
+from leafcheck.frames.files import first_bytes
+from leafcheck.frames.formats import READ, format_of
+from leafcheck.frames.frame import Frame
+from leafcheck.frames.options import ReadOptions
+from leafcheck.frames.reading import read_frame
 from leafcheck.text import printable
 from leafcheck.web import calls
 
 LARGEST_UPLOAD = 50_000_000  # bytes: a 100-megapixel JPEG, or a 16-bit stack of 5 megapixels
-NO_PICTURE = f"not an image that leafcheck reads; save it as {READ}"
 _LONGEST_NAME = 255
 _PREFIX = "leafcheck-upload-"
 
@@ -34,6 +38,13 @@ async def uploaded(request: Request) -> AsyncIterator[Capture]:
             raise HTTPException(400, "the body is empty; send the picture as the body")
         file.flush()
         yield Capture(name, (Path(file.name),))
+
+
+def frame_of(upload: Capture, options: ReadOptions) -> Frame:
+    """An upload is whole, so a few bytes that begin no picture are not one that was cut short."""
+    if not format_of(first_bytes(upload.files[0])):
+        raise FrameError(f"not an image that leafcheck reads; save it as {READ}")
+    return read_frame(upload, options)
 
 
 def clear_leftovers() -> None:

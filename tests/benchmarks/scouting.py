@@ -17,9 +17,17 @@ import numpy as np
 from leafcheck import Scanner
 from leafcheck.records.log.writing import ScanLog
 from logs import days_ago
-from scouts import first_answers, flagged_per_photo, share_rising, simulated_photos, statuses, visit
+from scouts import (
+    checked_status,
+    first_answers,
+    flagged_per_photo,
+    share_rising,
+    simulated_photos,
+    statuses,
+    visit,
+)
 
-VISITS, CHECKED_VISITS = 20_000, 200
+VISITS, CHECKED_VISITS = 20_000, 100
 PHOTOS = (1, 2, 3, 5, 8, 12, 16, 20, 25, 30, 37, 44, 50, 63, 80, 100, 150, 300, 1000)
 WRONG = {0.05: "over", 0.2: "under"}
 WEEKS, BENCHES, LEAVES = 10, 4, 50  # benches at each incidence
@@ -42,7 +50,9 @@ def unchecked():
     for setting in (*scanners, *photos):
         said = []
         for share, wrong in WRONG.items():
-            flagged = flagged_per_photo(rng, share, (VISITS, max(PHOTOS)), **setting)
+            flagged = flagged_per_photo(
+                rng, share, (VISITS // setting.get("leaves", 1), max(PHOTOS)), **setting
+            )
             sums, leaves = flagged.cumsum(axis=1), setting.get("leaves", 1)
             found = {n: statuses(sums[:, n - 1], n, leaves) for n in PHOTOS}
             said.append(f"{share:.0%}: {max(np.mean(own == wrong) for own in found.values()):.1%}")
@@ -54,25 +64,31 @@ def unchecked():
 
 def checked():
     rng = random.Random(0)
-    print("After the page's checks, each on a bench of its own: over, unsure, under; most checks")
-    for share, alarms, photos, leaves in (
-        *((0, 0.25, photos, 1) for photos in (20, 50, 200)),
-        (0, 0.25, 40, 5),
-        *((share, alarms, 50, 1) for alarms in (0, 0.05, 0.25) for share in WRONG),
-    ):
+    print("With checks: wrong and unsure with 20, 50, 200 and 1000 leaves, and at the first answer")
+    for alarms in (0, 0.05, 0.12, 0.25):
+        for share, wrong in WRONG.items():
+            said = []
+            for leaves, stops in (
+                (20, False),
+                (50, False),
+                (200, False),
+                (1000, False),
+                (150, True),
+            ):
+                found = [
+                    checked_status(rng, share, leaves, alarms, stops=stops) for _ in range(1000)
+                ]
+                said.append(f"{found.count(wrong) / 1000:.1%} {found.count('unsure') / 1000:.0%}")
+            print(f"  {share:.0%} diseased, {alarms:.0%} false alarms: ", "   ".join(said))
+    print("A clean bench with 25% false alarms, through a log: over, unsure, under; most checks")
+    for photos, leaves in ((20, 1), (50, 1), (200, 1), (40, 5)):
         with new_log() as log:
             found = [
-                visit(
-                    log,
-                    f"{at}/b",
-                    simulated_photos(rng, share, photos, leaves=leaves, alarms=alarms),
-                )
+                visit(log, f"{at}/b", simulated_photos(rng, 0, photos, leaves=leaves, alarms=0.25))
                 for at in range(CHECKED_VISITS)
             ]
-        print(
-            f"  {share:.0%} diseased, {alarms:.0%} false alarms, {photos} photos of {leaves}: "
-            f"{shares(found)}; {max(own.evidence.asked for own in found)}"
-        )
+        most = max(own.evidence.asked for own in found)
+        print(f"  {photos} photos of {leaves}: {shares(found)}; {most}")
 
 
 def shares(standings):
@@ -81,7 +97,7 @@ def shares(standings):
 
 
 def steady():
-    rng, found = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
     visits = [((0, 7, 14, 21, 28), (size,) * 5) for size in (1, 3, 5, 10, 20, 50)] + [
         ((0, 7), (50, 5)),
         ((0, 7), (20, 20)),
@@ -97,8 +113,8 @@ def steady():
 
 
 def season(data):
-    """Each visit draws its photos anew from the crop's test folder. A photo's label is the truth
-    of its highest-scoring leaf, and of any other leaf in it if it is healthy.
+    """Each visit draws its photos anew from the crop's test folder. Only photos have labels, so
+    those with several leaves are left out. Those with no verdict stay in.
     """
     scanner, rng, everything = Scanner(profile="none"), random.Random(0), {}
     for test in sorted(data.glob("unseen/*/*/test")):
@@ -109,13 +125,13 @@ def season(data):
         for folder in sorted(test.iterdir()):
             diseased = folder.name != "healthy"
             for result in scanner.scan_all(folder):
-                truths = [
-                    diseased and (leaf.score == result.score or leaf.verdict == "diseased")
-                    for leaf in result.leaves
-                ]
-                pools[diseased].append((result, truths))
+                if len(result.leaves) <= 1:
+                    pools[diseased].append((result, [diseased]))
         flagged = {own: np.mean([r.verdict == "diseased" for r, _ in pools[own]]) for own in pools}
-        print(f"{test.parent.name}: {flagged[False]:.0%} false alarms, {flagged[True]:.0%} found")
+        print(
+            f"{test.parent.name}: {flagged[False]:.0%} of {len(pools[False])} healthy flagged, "
+            f"{flagged[True]:.0%} of {len(pools[True])} diseased"
+        )
         for checks in (False, True):
             found = {share: [] for share in (0, *WRONG)}
             with new_log() as log:

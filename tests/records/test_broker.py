@@ -169,20 +169,19 @@ def test_an_entry_that_is_too_large_for_the_broker_arrives_with_the_rest(
     assert any("max_packet_size" in own for own in said) == (limit == "max_packet_size")
 
 
-@pytest.mark.parametrize("readable", ["nothing", "leafcheck/collector", "leafcheck/+/status"])
-def test_an_access_list_that_drops_messages_is_named(tmp_path, readable, impatient):
-    also = "" if readable == "nothing" else "topic read leafcheck/collector\n"
-    (tmp_path / "acl").write_text(f"topic write leafcheck/#\ntopic read {readable}\n{also}")
+@pytest.mark.parametrize("readable", [(), ("collector", "+/status", "+/hello", "+/confirmed")])
+def test_an_access_list_that_drops_messages_is_named_at_both_ends(tmp_path, readable, impatient):
+    rules = ["topic write leafcheck/#", *(f"topic read leafcheck/{own}" for own in readable)]
+    (tmp_path / "acl").write_text("\n".join(rules))
     with (
         closing(
             Mosquitto(tmp_path, f"allow_anonymous true\nacl_file {tmp_path}/acl").start()
         ) as broker,
         collecting(broker.url, tmp_path / "central") as by_collector,
-        publishing(broker.url, tmp_path / "log") as (by_device, _),
+        publishing(broker.url, write_log(tmp_path / "log", [("a", result(1))])) as (by_device, _),
     ):
-        wait_for(lambda: any("acl_file" in own for own in by_device))
-        if readable != "leafcheck/collector":  # or it cannot know that there is a device
-            wait_for(lambda: any("acl_file" in own for own in by_collector))
+        for said in (by_device, by_collector):
+            wait_for(lambda said=said: any("acl_file" in own for own in said))
 
 
 class Radio:

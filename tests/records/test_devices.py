@@ -141,8 +141,9 @@ def test_a_device_that_is_not_upgraded_loses_nothing_and_is_named(broker, home):
 
         def send(at, **correction):
             logged = old | {"correction": correction, "corrected_at": at}
+            heard.clear()
             client.publish("leafcheck/pi/entries", json.dumps({"logged": logged, "picture": None}))
-            wait_for(lambda: [[SCAN.uid, 1, at]] in payloads(heard, "pi/confirmed"))
+            assert wait_for(lambda: payloads(heard, "pi/confirmed")) == [[[SCAN.uid, 1, at]]]
             return rows(log, "SELECT verdict, tag, disputed FROM scans")
 
         assert send(5, verdict="no_leaf") == [("no_leaf", "a", 0)]

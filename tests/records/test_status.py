@@ -23,7 +23,14 @@ from leafcheck.records.statistics.sampling import Plan
 from leafcheck.records.statistics.summary import summarise
 from leafcheck.records.times import parse_period
 from logs import days_ago, result
-from scouts import first_answers, flagged_per_photo, simulated_photos, statuses, visit
+from scouts import (
+    checked_status,
+    first_answers,
+    flagged_per_photo,
+    simulated_photos,
+    statuses,
+    visit,
+)
 from support import assert_refused, run
 
 BENCHES = pytest.mark.parametrize(("share", "wrong"), [(0.05, "over"), (0.2, "under")])
@@ -86,6 +93,14 @@ def test_the_pages_checks_see_through_a_quarter_of_false_alarms(log, photos, lea
     assert max(own.evidence.asked for own in found) <= 10
 
 
+@BENCHES
+@pytest.mark.parametrize(("alarms", "stops"), [(0.25, False), (0.05, True)])
+def test_the_checks_keep_a_bench_from_the_wrong_status(share, wrong, alarms, stops):
+    rng = random.Random(0)
+    found = [checked_status(rng, share, 50, alarms, stops=stops) for _ in range(400)]
+    assert found.count(wrong) <= 20
+
+
 @given(st.integers(1, 700), st.floats(0, 1), st.sampled_from([0, 0.02, 0.1, 0.5, 1]))
 def test_a_flagged_leaf_never_clears_a_bench_and_the_advice_settles_it(leaves, share, action):
     plan, flagged, order = Plan(action), round(share * (leaves - 1)), ["under", "unsure", "over"]
@@ -139,6 +154,25 @@ def test_error_rates_come_from_the_profile_and_from_checks_in_the_same_house(log
     assert (found["melons/a"]["estimate"] < 0.05, bool(found["melons/b"]["checks"])) == (True, True)
 
 
+def test_a_miss_that_a_check_finds_makes_the_house_harder_to_clear(log):
+    for tag in ("blind/b", "other/b"):
+        walk(log, tag, 1, 30)
+    missed = visit(log, "blind/a", [(result(0, 1), [True])] * 30, captured=days_ago(0))
+    assert (missed.status != "under", missed.evidence.misses > 2) == (True, True)
+    assert [report(log).of[tag]["status"] for tag in ("blind/b", "other/b")] == ["unsure", "under"]
+
+
+def test_many_borderline_alarms_wait_for_a_check(log):
+    walk(log, "melons", 6, 45)
+    for _ in range(5):
+        log.add(result(1, score=1.1, captured=days_ago(0)), "melons")
+    bench = report(log).of["melons"]
+    assert (bench["now"]["incidence"], bench["status"]) == (0.22, "unsure")
+    for check in bench["checks"]:
+        log.correct(check["id"], {"verdict": "diseased"})
+    assert report(log).of["melons"]["status"] == "over"
+
+
 def test_dismissing_every_false_alarm_clears_no_bad_bench(log):
     for number in walk(log, "a", 70, 300)[:13]:
         log.correct(number, {"verdict": "healthy"})
@@ -185,6 +219,8 @@ def test_a_photo_from_a_clock_that_runs_ahead_clears_nothing(log, ahead):
     future = taken.taken + ahead * 86400, taken.day + ahead, False
     log.add(result(0, 1), "a", taken=future)
     assert [report(log).of[tag]["status"] for tag in "ab"] == ["over", "over"]
+    walk(log, "a", 0, 20, days=-1)
+    assert report(log).of["a"]["status"] == "under"
 
 
 def test_devices_without_tags_are_not_pooled(log):
@@ -211,6 +247,11 @@ def test_a_report_says_what_it_leaves_out_and_dates_what_is_old(log):
     assert re.search(rf"Not seen lately: gone \(over on \d+ \w+ {days_ago(380)[:4]}\)", found.said)
     earlier = report(log, until=parse_period(None, days_ago(10)[:10])[1])
     assert (list(earlier.of), earlier.status) == (["house2/bad", "gone"], "over")
+
+
+def test_a_log_that_ended_long_ago_says_so(log):
+    walk(log, "a", 0, 30, 200)
+    assert re.match(r"No bench is over the 10% action level, as of \d+ \w+ \d{4}", report(log).said)
 
 
 def test_the_grid_keeps_each_benchs_place_in_every_period(log):

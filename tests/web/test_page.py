@@ -326,6 +326,7 @@ def _added_in_its_place(server, home):
     return server.ask("POST", "/api/calibration", {"corrected": True})
 
 
+@in_one_engine
 def test_doubted_leaves_are_shown_and_can_be_vouched_for(phone):
     with serve() as server, opened(phone, server):
         for seed in range(20):

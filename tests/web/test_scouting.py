@@ -132,6 +132,10 @@ def test_trends_keeps_its_choices_follows_the_log_and_takes_a_note(phone, link, 
     assert phone.text(".grids > div") == f"{house} b2 ✓ under 0% b3 ? unsure 16% bänk ! over 60%"
     phone.assert_fits_a_thumb()
 
+    phone.tap(None, ".advice button")
+    phone.tap("Diseased")
+    phone.sees("16% of 25 leaves, 1 of 4 confirmed by eye", "#report")
+
     phone.tap("Note a treatment")
     phone.fill("[name=text]", "<i>soap")
     phone.fill("[name=tag]", f"{house}/bänk")

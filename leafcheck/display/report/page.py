@@ -111,7 +111,7 @@ def _group(group: Group, kind: str, summary: Summary, *, shown: bool) -> str:
     if not group.standings:
         standing = "No leaf judged."
     elif kind == "tag":
-        figures = sentences.figures(group.standings[0], summary.scouting.latest_day)
+        figures = sentences.figures(group.standings[0])
         standing = f"{figures}." + f" Likely {words.likely(group)}." * group.is_current
     else:
         statuses = Counter(bench.status.value for bench in group.benches)
@@ -136,7 +136,8 @@ def _advice(advice: Advice) -> str:
     if not (step := sentences.step(advice)):
         return ""
     leaves = "".join(
-        f"<li data-entry={check.scan.id}>{safe(sentences.leaf_to_check(check))}</li>"
+        f"<li data-entry={check.scan.id} data-leaf={check.leaf}>"
+        f"{safe(sentences.leaf_to_check(check))}</li>"
         for check in advice.checks
     )
     return f"<div class=advice><b>To settle it, {step}.</b>{leaves and f'<ul>{leaves}</ul>'}</div>"

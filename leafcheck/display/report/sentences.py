@@ -7,7 +7,7 @@ from typing import NamedTuple
 from leafcheck.choices import Verdict
 from leafcheck.display.report import words
 from leafcheck.display.wording import name_of
-from leafcheck.records.statistics.advice import Advice, Check
+from leafcheck.records.statistics.advice import MOST_LEAVES, Advice, Check
 from leafcheck.records.statistics.epidemiology import Trend
 from leafcheck.records.statistics.sampling import Status
 from leafcheck.records.statistics.standings import Standing
@@ -23,7 +23,6 @@ KEY = (
 )
 _MOST_NAMED = 6  # benches in a sentence; the table has them all
 _ROUND = 7  # days
-_TOO_MANY = 200  # more leaves, which is no number to give a scout
 _CHANGES = {Trend.RISING: "It rose.", Trend.FALLING: "It fell.", Trend.UNCLEAR: "No clear change."}
 
 
@@ -54,7 +53,8 @@ def conclusion(summary: Summary) -> Iterator[Finding]:
 
 
 def _of_benches(summary: Summary) -> Iterator[Finding]:
-    level, today = f"the {summary.action:g}% action level", summary.scouting.latest_day
+    level, last = f"the {summary.action:g}% action level", summary.everything.last_judged or 0
+    when = "" if _is_recent(last) else f", as of {words.day(last)}"
     current = [group for group in summary.benches if group.is_current]
     over, unsure, under = (
         [group for group in current if group.status == status]
@@ -62,13 +62,13 @@ def _of_benches(summary: Summary) -> Iterator[Finding]:
     )
 
     if over:
-        named = [f"{words.label(g.place)} ({figures(g.standings[0], today)})" for g in over]
+        named = [f"{words.label(g.place)} ({figures(g.standings[0])})" for g in over]
         yield Finding(f"Over {level}: {_listed(named)}", Status.OVER)
     elif len(under) == len(summary.benches) and not summary.left_out:
-        yield Finding(f"No bench is over {level}.", Status.UNDER)
+        yield Finding(f"No bench is over {level}{when}.", Status.UNDER)
     elif under and not unsure:
         names = _listed([words.label(group.place) for group in under])
-        yield Finding(f"Under {level}: {names}", Status.UNDER)
+        yield Finding(f"Under {level}{when}: {names}", Status.UNDER)
     if unsure:
         asked = [f"{words.label(g.place)} ({_unsettled(g)})" for g in unsure]
         yield Finding(f"Unsure whether over {level}: {_listed(asked)}", Status.UNSURE)
@@ -88,6 +88,10 @@ def _of_benches(summary: Summary) -> Iterator[Finding]:
         yield Finding(f"Not seen lately: {_listed(lapsed)}", Status.UNSURE)
 
 
+def _is_recent(day: int) -> bool:
+    return 0 <= date.today().toordinal() - day < _ROUND
+
+
 def _last_seen(standing: Standing) -> str:
     return f"{(standing.lapsed or standing.status).value} on {words.day(standing.basis.last_day)}"
 
@@ -103,11 +107,11 @@ def _listed(names: list[str]) -> str:
     return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more." if more > 0 else ".")
 
 
-def figures(standing: Standing, today: int) -> str:
+def figures(standing: Standing) -> str:
     """The leaves behind a status, and how many of the diseased ones a person has confirmed."""
     basis = standing.basis
     counts, said = basis.counts, words.share_of(basis.counts)
-    if standing.carried or not 0 <= min(today, date.today().toordinal()) - basis.last_day < _ROUND:
+    if standing.carried or not _is_recent(basis.last_day):
         said += f" on {words.day(basis.last_day)}"
     if counts.diseased_leaves:
         confirmed = f"{counts.confirmed_leaves:,} of {counts.diseased_leaves:,}"
@@ -122,7 +126,7 @@ def step(advice: Advice, *, listed: bool = True) -> str | None:
     if advice.more_leaves is None:
         return None
     leaves = "more leaves"
-    if advice.more_leaves <= _TOO_MANY:
+    if advice.more_leaves <= MOST_LEAVES:
         leaves = count(advice.more_leaves, "more leaf", "more leaves")
     if not (checks := len(advice.checks)):
         return f"photograph {leaves}"

@@ -72,9 +72,10 @@ class Evidence(NamedTuple):
     often that is right. A leaf that a person chose to correct is no fair sample of the others.
     """
 
-    sampled: float = 0  # effective leaves, as are the next three
+    sampled: float = 0  # effective leaves, as are the next four
     flagged: float = 0
     expected_alarms: float = 0  # were all the leaves healthy, by their profiles
+    doubtful: float = 0  # flagged, borderline and unchecked
     dismissed: float = 0  # flagged by the model, and cleared by a person's own choice
     true_alarms: float = 0  # flagged, and diseased by eye
     false_alarms: int = 0  # flagged, drawn, and not diseased by eye

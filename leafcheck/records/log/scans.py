@@ -176,6 +176,8 @@ class Scan:
                 sums["true_alarms"] += found * (1 if number in asked else weight)
                 sums["dismissed"] += (flagged and not found) * weight
                 flagged = found
+            elif flagged and leaf.get("borderline"):
+                sums["doubtful"] += weight
             sums["sampled"] += weight
             sums["flagged"] += flagged * weight
         rate = self.false_alarm_rate or USUAL_FALSE_ALARMS

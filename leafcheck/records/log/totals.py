@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import chain, starmap
 from typing import NamedTuple
 
 from leafcheck.choices import Verdict
@@ -70,14 +71,14 @@ class Totals:
                     found[day.day].append(day)
         return [joined(found[day]) for day in sorted(found, reverse=True)[:most]]
 
-    def visits(self, places: Iterable[Place]) -> list[Sample]:
+    def visits(self, places: Sequence[Place]) -> list[Sample]:
         """Every day with judged leaves, in order."""
-        query = f"SELECT day, {', '.join(_SAMPLED)} FROM totals WHERE {_WHOLE} AND leaves"
-        found: list[Sample] = []
-        for place in places:
-            found += map(Sample._make, self._rows(query, place))
-            found += (own.sample for own in self._cut_days(place) if own.counts.leaves)
-        return by_day(found)
+        query = (
+            f"SELECT day, {', '.join(_SAMPLED)} FROM totals WHERE {_WHOLE} AND leaves ORDER BY day"
+        )
+        whole = [list(starmap(Sample, self._rows(query, place))) for place in places]
+        cut = [own.sample for place in places for own in self._cut_days(place) if own.counts.leaves]
+        return by_day(chain(cut, *whole)) if cut or len(whole) > 1 else whole[0]
 
     def span(self, places: Iterable[Place], period: Period | None = None) -> tuple[int, int] | None:
         """The first and the last day with an entry."""

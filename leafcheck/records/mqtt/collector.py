@@ -83,7 +83,6 @@ class _Collector:
                 except messages.MalformedError as error:
                     outcomes.append(_set_aside(database, message, str(error)))
         for device, own in receipts.items():
-            self._silent.pop(device, None)
             self._connection.publish(f"{self._prefix}/{device}/confirmed", json.dumps(own))
         return outcomes
 
@@ -107,7 +106,7 @@ class _Collector:
             if time.monotonic() > since + exchange.PATIENCE:
                 del self._silent[device]
                 self._notify(
-                    f"the device {device} is online, but nothing has come from it: either its "
+                    f"the device {device} is online, but no entry has come from it: either its "
                     "leafcheck needs an upgrade, or the broker's access list (acl_file) does not "
                     f"let both read and write {self._prefix}/{device}/#"
                 )
@@ -123,6 +122,8 @@ class _Collector:
         topic = f"{self._prefix}/{device}/updates"
         self._senders[device] = exchange.Sender(self._connection, topic, self._notify)
         self._outdated.discard(device)
+        if not hello.has_more:
+            self._silent.pop(device, None)
         database.execute("REPLACE INTO devices VALUES (?, 0)", [device])
         database.execute("INSERT OR IGNORE INTO copies SELECT uid, ?, 0, 1 FROM notes", [device])
         database.execute(
@@ -135,6 +136,7 @@ class _Collector:
         self, database: sqlite3.Connection, device: str, delivery: messages.Delivery
     ) -> list[exchange.Item]:
         item, changed = exchange.take_in(database, delivery, collected=True)
+        self._silent.pop(device, None)
         behind = item.stamp != delivery.item.stamp
         database.execute(
             "REPLACE INTO copies VALUES (?, ?, ?, ?)", [item.uid, device, delivery.serial, behind]

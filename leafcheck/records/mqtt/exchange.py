@@ -39,6 +39,11 @@ class Sender:
         self._sent.clear()
         self._patience = PATIENCE
 
+    @property
+    def is_ignored(self) -> bool:
+        """Whether a whole wait has passed with no answer to anything."""
+        return self._patience > PATIENCE
+
     def answered(self, uid: str) -> None:
         self._sent.pop(uid, None)
         del self._tries[uid]

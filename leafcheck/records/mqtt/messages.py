@@ -137,6 +137,7 @@ class Hello(Struct):
 
     format: int
     serial: Whole
+    has_more: bool  # entries or notes follow
 
 
 class Delivery(NamedTuple):

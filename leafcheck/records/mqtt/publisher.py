@@ -47,6 +47,7 @@ class Publisher:
         self._news: list[_News] = []
         self._cursor, self._session, self._serial = 0, 0, log.setting("serial") or 0
         self._greeted: float | None = None  # when, until the collector has answered
+        self._collector_is_online = self._told_of_silence = False
         self._stop = threading.Event()
         topics = [f"{self._topic}/confirmed", f"{self._topic}/updates/+", self._collector]
         self._connection = Connection(
@@ -105,7 +106,7 @@ class Publisher:
         if b"online" in collector or self._session != self._connection.session:
             self._greet()
         if collector:
-            self._greeted = time.monotonic() if collector[-1] == b"online" else None
+            self._collector_is_online, self._greeted = collector[-1] == b"online", time.monotonic()
         if answers := [own for own in heard if own.topic != self._collector]:
             with self._log.transaction() as database:
                 for message in answers:
@@ -116,7 +117,9 @@ class Publisher:
     def _greet(self) -> None:
         """The collector, or this device, is back."""
         self._session = self._connection.session
-        hello = msgspec.json.encode(messages.Hello(messages.FORMAT, self._serial))
+        hello = msgspec.json.encode(
+            messages.Hello(messages.FORMAT, self._serial, bool(self._waiting(1)))
+        )
         self._connection.publish(f"{self._topic}/hello", hello)
         self._sender.start_afresh()
 
@@ -179,8 +182,11 @@ class Publisher:
             self._cursor = scan.id or 0
 
     def _notice_silence(self) -> None:
-        if self._greeted and time.monotonic() > self._greeted + exchange.PATIENCE:
-            self._greeted = None
+        unanswered = self._greeted and time.monotonic() > self._greeted + exchange.PATIENCE
+        is_silent = bool(unanswered) or self._sender.is_ignored
+        is_silent &= self._collector_is_online and self._connection.ready
+        told, self._told_of_silence = self._told_of_silence, is_silent
+        if is_silent and not told:
             self._notify(
                 "the collector is online but does not answer, so entries wait in the log: upgrade "
                 "its leafcheck, and check that the broker's access list (acl_file) lets both "

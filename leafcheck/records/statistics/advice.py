@@ -11,12 +11,12 @@ from leafcheck.records.statistics.sampling import Plan, Status
 from leafcheck.records.statistics.standings import Scouting, Standing
 
 MOST_CHECKS = 10  # that a scout is asked for in one visit
+MOST_LEAVES = 200  # more are no number to give a scout
 _AT_ONCE = 4
-# Flagged leaves that are confirmed before a spray, and checked before a bench is left as
-# under: on a crop with few false alarms, they are more likely to be real than the test assumed.
-_BEFORE_SPRAYING, _WHEN_UNDER = 3, 4
+_BEFORE_SPRAYING = 3  # flagged leaves to confirm, with two more for each that is false
+_WHEN_UNDER = 4  # to check: on a crop with few false alarms, more are real than the test assumed
 _BORDERLINE = 2
-_CLEARED_EVERY = 20  # leaves, for each cleared one that is offered; at most two in a visit
+_CLEARED_EVERY, _MOST_CLEARED, _AFTER_A_MISS = 20, 2, 3  # leaves for each; in a visit; and more
 
 
 class Check(NamedTuple):
@@ -42,27 +42,33 @@ def advise(scouting: Scouting, places: Sequence[Place], standing: Standing | Non
     if standing.status != Status.UNSURE and not standing.carried:
         return Advice()
     plan, evidence, counts = standing.plan, standing.evidence, standing.counts
-    possible = min(counts.diseased_leaves - counts.confirmed_leaves, MOST_CHECKS - evidence.asked)
+    leaves, unchecked = plan.more_leaves(evidence), counts.diseased_leaves - counts.confirmed_leaves
+    # Where leaves cannot settle it, further checks are the only way, however many were made.
+    possible = min(unchecked, MOST_CHECKS - evidence.asked * (leaves <= MOST_LEAVES))
     checks = _drawn(scouting, places, standing, "flagged", plan.checks_needed(evidence, possible))
-    return Advice(plan.more_leaves(evidence), checks)
+    return Advice(leaves, checks)
+
+
+def flagged_to_check(status: Status, evidence: Evidence) -> int:
+    confirmed, false = int(evidence.true_alarms), evidence.false_alarms
+    wanted = {
+        Status.OVER: _BEFORE_SPRAYING + 2 * false - confirmed,
+        Status.UNDER: _WHEN_UNDER - false - confirmed,
+    }
+    return min(wanted.get(status, _AT_ONCE), _AT_ONCE, MOST_CHECKS - evidence.asked)
 
 
 def offers(scouting: Scouting, places: Sequence[Place], standing: Standing) -> list[Check]:
     """The checks to put before a scout: flagged leaves, borderline ones, and a cleared one."""
-    evidence = standing.evidence
-    fair = round(evidence.true_alarms) + evidence.false_alarms
+    evidence, status = standing.evidence, Status.UNSURE if standing.carried else standing.status
     cleared = evidence.misses + evidence.true_clears
-    flagged = {
-        Status.OVER: _BEFORE_SPRAYING - int(evidence.true_alarms),
-        Status.UNDER: _WHEN_UNDER - fair,
-    }
+    others = evidence.asked - round(evidence.true_alarms) - evidence.false_alarms - cleared
+    to_clear = min(standing.counts.leaves // _CLEARED_EVERY, _MOST_CLEARED)
     wanted = {
-        "flagged": _AT_ONCE if standing.carried else flagged.get(standing.status, _AT_ONCE),
-        "borderline": _BORDERLINE - max(evidence.asked - fair - cleared, 0),
-        "cleared": min(min(standing.counts.leaves // _CLEARED_EVERY, 2) - cleared, 1),
+        "flagged": flagged_to_check(status, evidence),
+        "borderline": _BORDERLINE - max(others, 0),
+        "cleared": min(to_clear + _AFTER_A_MISS * evidence.misses - cleared, 1),
     }
-    if evidence.false_alarms > evidence.true_alarms and standing.status != Status.UNDER:
-        wanted["borderline"] = wanted["cleared"] = 0  # the rest are needed for the flagged
     found = {
         (check.scan.id, check.leaf): check
         for kind, most in wanted.items()
@@ -75,7 +81,6 @@ def _drawn(
     scouting: Scouting, places: Sequence[Place], standing: Standing, kind: str, most: int
 ) -> list[Check]:
     """From as many photos as can be, and within a photo by chance."""
-    most = min(most, MOST_CHECKS - standing.evidence.asked)
     if most <= 0 or standing.lapsed:
         return []
     scans = scouting.history.unchecked(

@@ -10,7 +10,7 @@ from leafcheck.records.log.counts import Counts, Evidence
 from leafcheck.records.log.history import History
 from leafcheck.records.log.selection import Period, Place
 from leafcheck.records.log.totals import Day, Totals, joined
-from leafcheck.records.statistics.sampling import Estimate, Plan, Status, nearby_false_alarms
+from leafcheck.records.statistics.sampling import Estimate, Plan, Status, rates_shown_by
 
 DAYS_READ = 8  # with leaves: a week of them, and the visit before
 _ENOUGH = 20  # healthy leaves clear a bench, so fewer cannot take back an `over`
@@ -71,7 +71,7 @@ class Scouting:
         self.so_far = Period(0, history.period.until)
         span = self.totals.span(history.all_places, self.so_far)
         # A photo from a clock that runs ahead must not make all others look old.
-        self.latest_day = min(span[1] if span else 0, date.today().toordinal())
+        self._latest_day = min(span[1] if span else 0, date.today().toordinal())
         self._checked = defaultdict(list)
         for place, day, evidence in self.totals.checked_days():
             self._checked[house_of(place.tag)].append((place.bench, day, evidence))
@@ -81,9 +81,11 @@ class Scouting:
     ) -> Standing | None:
         """Of the bench that these places make up, as of `today` or the log's latest day."""
         bench, days = places[0].bench, self.totals.days(places, DAYS_READ, period)
+        if len(days) > 1 and _is_misdated(days[0]) and not _is_misdated(days[1]):
+            days = days[1:]
         if not days:
             return None
-        today, now = today or self.latest_day, self.visit(bench, days)
+        today, now = today or self._latest_day, self.visit(bench, days)
         if today - now.last_day > _LIFETIME[now.status]:
             return replace(now, status=Status.UNSURE, lapsed=now.status)
         if now.status != Status.UNSURE:
@@ -111,7 +113,7 @@ class Scouting:
             for other, day, evidence in self._checked[house_of(bench.tag)]
             if 0 <= last - day <= _LIFETIME[Status.OVER] and (other != bench or last - day >= _WEEK)
         ]
-        plan = Plan(self.action / 100, nearby_false_alarms(nearby))
+        plan = Plan(self.action / 100, rates_shown_by(nearby))
         found = Standing(plan.status(days[0].evidence), days[:1], plan)
         for at, day in enumerate(days[1:], 2):
             reach = _WEEK - 1 if found.evidence.sampled < _ENOUGH else 1
@@ -122,6 +124,12 @@ class Scouting:
                 break
             found = Standing(status, days[:at], plan)
         return found
+
+
+def _is_misdated(day: Day) -> bool:
+    """A few healthy leaves from a clock that runs ahead must not outdate all that follow."""
+    is_ahead = day.day > date.today().toordinal() + 1
+    return is_ahead and day.counts.leaves < _GLIMPSE and not day.counts.diseased_leaves
 
 
 def by_bench(places: Iterable[Place]) -> dict[Place, tuple[Place, ...]]:

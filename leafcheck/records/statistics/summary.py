@@ -74,11 +74,11 @@ class Group:
     def standings(self) -> list[Standing]:
         return [bench.standing for bench in self.benches if bench.standing]
 
-    @property
+    @cached_property
     def now(self) -> Counts:
         return total((standing.basis.counts for standing in self.standings), Counts)
 
-    @property
+    @cached_property
     def estimate(self) -> Estimate | None:
         """Its benches', weighted by their leaves."""
         leaves = self.now.leaves
@@ -88,7 +88,7 @@ class Group:
         ]
         return Estimate(*map(sum, zip(*parts, strict=True))) if parts else None
 
-    @property
+    @cached_property
     def is_current(self) -> bool:
         return any(bench.is_current for bench in self.benches)
 

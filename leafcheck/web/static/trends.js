@@ -1,8 +1,8 @@
 // The Trends tab: the same summary as `leafcheck report` gives, kept up to date.
 
 import { call, device } from "./api.js";
+import { check } from "./checks.js";
 import { $, complain, make, on, remembered } from "./dom.js";
-import { openEntry } from "./entry.js";
 import { fillFilter, filterQuery } from "./names.js";
 import { openNote } from "./notes.js";
 
@@ -75,7 +75,8 @@ function draw(query, html) {
     for (const input of all("input")) input.checked ||= checked.includes(input.id);
   }
   for (const item of all("[data-entry]")) {
-    const openIt = () => call(`/api/scans/${item.dataset.entry}`).then(({ data }) => openEntry(data), complain);
+    const { entry, leaf } = item.dataset;
+    const openIt = () => call(`/api/scans/${entry}`).then(({ data }) => check({ entry: data, leaf: Number(leaf), kind: "flagged" }), complain);
     item.replaceChildren(make("button.wide", { onclick: openIt }, item.textContent));
   }
   for (const item of all(":scope > .treatments [data-note]")) {
