@@ -19,7 +19,7 @@ class Verdict(_Choice):
 class LesionKind(_Choice):
     DEAD = "dead"
     YELLOWED = "yellowed"
-    POWDERY = "powdery"
+    PALE = "pale"
     HOLE = "hole"
 
 

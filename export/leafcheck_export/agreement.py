@@ -41,7 +41,7 @@ def scores(model: Model, frames: Sequence[Frame]) -> Array:
     def score(frame: Frame) -> float | None:
         try:
             return inspect(frame, model, Baseline.of(model)).score
-        except FrameError:  # paint can leave a leaf on black all one tint
+        except FrameError:  # paint can leave a leaf on black all grey
             return None
 
     return np.array(list(map(score, frames)), float)

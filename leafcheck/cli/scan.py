@@ -77,16 +77,14 @@ def scan(
     common.only_one(json=as_json, csv=as_csv)
     if rasters and not save:
         raise LeafcheckError("--rasters needs --save DIR")
+    if lesions and spectra and lesions.resolve() == spectra.resolve():
+        raise LeafcheckError("--lesions and --spectra need a file each")
+    from leafcheck.display import lesion_table, records, spectrum_table
+
     if lesions:
-        from leafcheck.display.lesion_table import check_replaceable
-
-        check_replaceable(lesions)
+        records.check_replaceable(lesions, lesion_table.COLUMNS, "--lesions")
     if spectra:
-        from leafcheck.display import records, spectrum_table
-
         records.check_replaceable(spectra, spectrum_table.COLUMNS, "--spectra")
-        if lesions and lesions.resolve() == spectra.resolve():
-            raise LeafcheckError("--lesions and --spectra need a file each")
     from leafcheck.api import Scanner
     from leafcheck.frames.cameras.settings import CameraSettings
     from leafcheck.frames.cameras.sources import camera_source
@@ -130,9 +128,7 @@ def scan(
 
         results = saved(results, save, unsaved.append, rasters=rasters)
     if lesions:
-        from leafcheck.display.lesion_table import tabulated
-
-        results = tabulated(results, lesions)
+        results = records.tabulated(results, lesions, lesion_table.COLUMNS, lesion_table.rows_of)
     if spectra:
         results = records.tabulated(
             results, spectra, spectrum_table.COLUMNS, spectrum_table.rows_of

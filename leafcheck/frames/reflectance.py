@@ -11,7 +11,6 @@ from leafcheck.arrays import Array, Size, quantile, resize, shrunk, size_of
 from leafcheck.errors import FrameError
 from leafcheck.frames.bands import VISIBLE, in_order
 from leafcheck.frames.cube import ChannelReference, grid_numbers, same_wavelengths
-from leafcheck.frames.development import developed
 from leafcheck.frames.frame import Balance, Frame, Response
 
 _SIDE = 256  # of the stored fields: lighting varies slowly
@@ -23,8 +22,6 @@ _FEWEST_ROWS = 32  # a reference with fewer is a line scanner's
 _EVEN_ROWS = 0.03  # and so is one whose rows differ by less
 _UNLIT = 0.02  # of the brightest band, as NIR is under white LEDs: what is left is noise
 _MOST_REFLECTANCE = 2  # a glint may pass 1; counts are far above
-
-balanced_on_backdrop = developed  # for `look_at_whole`, on a frame that `find_leaves` has not seen
 
 
 @dataclass(frozen=True, eq=False)

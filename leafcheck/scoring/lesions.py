@@ -113,7 +113,7 @@ def _kind(colour: Array, usual_lightness: float) -> LesionKind:
     """By its mean colour in Lab. It describes a lesion, and has no say in any verdict."""
     lightness, redness, yellowness = colour.tolist()
     if lightness > usual_lightness - 5 and redness < 3 and yellowness < 20:
-        return LesionKind.POWDERY
+        return LesionKind.PALE
     if lightness > usual_lightness - 5 and yellowness > max(20, 4 * redness + 25):
         return LesionKind.YELLOWED
     return LesionKind.DEAD

@@ -5,7 +5,12 @@ from dataclasses import replace
 from leafcheck.choices import Verdict
 from leafcheck.region import LeafRegion
 from leafcheck.segmentation.leaves import TOO_MANY, Segmentation
-from leafcheck.segmentation.plausibility import check_assumed_bands, check_colour, is_plant
+from leafcheck.segmentation.plausibility import (
+    check_assumed_bands,
+    check_colour,
+    find_colour_flaw,
+    is_plant,
+)
 from leafcheck.segmentation.quality import find_flaw, find_frame_flaw
 
 NOT_A_PLANT = "no living leaf: what looks like one is dark in NIR; check the band names and gains"
@@ -23,7 +28,7 @@ def check(found: Segmentation) -> Segmentation:
             return leaf
         if not is_plant(leaf):
             return replace(leaf, skipped_because=NOT_A_PLANT)
-        flaw = find_flaw(leaf)
+        flaw = find_flaw(leaf) or (find_colour_flaw(leaf) if leaf is largest else None)
         if flaw and (found.on_plain_backdrop or leaf is largest):
             return replace(leaf, retake_because=flaw)
         return replace(leaf, skipped_because=flaw) if flaw else leaf

@@ -10,7 +10,6 @@ import numpy as np
 from leafcheck.arrays import SQUARE, Array, crop, extent, grow, place, resize, sigmoid, size_of
 from leafcheck.frames.alignment import align, follow_depth, needs_alignment
 from leafcheck.frames.frame import Frame
-from leafcheck.frames.reflectance import balanced_on_backdrop
 from leafcheck.frames.scale import Scale
 from leafcheck.model.channels import LEAF, SEAM
 from leafcheck.model.field import FieldNetwork
@@ -36,8 +35,6 @@ def look_at_whole(frame: Frame, finder: FieldNetwork) -> View:
     lost: list[str] = []
     if needs_alignment(frame):
         frame, lost = align(frame, frame.box)
-    if frame.linear and frame.tint is None:
-        frame = balanced_on_backdrop(frame)
     side = min(max(_side(frame.size), _WHOLE[0]), _WHOLE[1])
     light = frame.region(frame.box, fitted_size(frame.size, side))
     # Flow also smears lesions, so it serves only a wide view, which a closer one will follow.

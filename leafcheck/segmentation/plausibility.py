@@ -8,8 +8,11 @@ import numpy as np
 from leafcheck.errors import FrameError
 from leafcheck.frames.bands import VISIBLE
 from leafcheck.region import LeafRegion, View
-from leafcheck.segmentation.quality import is_miscoloured
 
+ONE_TINT = (
+    "it is all one tint, and a leaf can be judged only in colour: check the lamp, and name an "
+    "infrared camera's bands with --bands"
+)
 _ONE_TINT = 0.015  # real leaves lie above 0.02, and tinted grey JPEGs mostly under 0.012
 _LEAST_INFRARED = 0.55  # of green; even dead tissue reflects more, through any ordinary filter
 
@@ -20,15 +23,19 @@ def is_plant(leaf: LeafRegion) -> bool:
 
 
 def check_colour(leaf: LeafRegion) -> None:
-    """Most disease is a change of colour, so a picture in one tint would pass as healthy."""
+    """Most disease is a change of colour, so a grey picture would pass as healthy."""
     view = leaf.view
-    if not set(VISIBLE) <= set(view.frame.bands):
-        return
     sparse = np.ascontiguousarray(view.picture[::8, ::8, :3].T)
-    if np.ptp(sparse, axis=0).max() <= 1:
+    if set(VISIBLE) <= set(view.frame.bands) and np.ptp(sparse, axis=0).max() <= 1:
         raise FrameError("it is greyscale, and a leaf can be judged only in colour")
-    if _tint_error(leaf) < _ONE_TINT:
-        raise FrameError("it is all one tint, and a leaf can be judged only in colour")
+
+
+def find_colour_flaw(leaf: LeafRegion) -> str | None:
+    """Why a photo's colours do not allow a verdict. An instrument's leaf may have one spectrum."""
+    frame = leaf.view.frame
+    if set(frame.bands) != set(VISIBLE) or frame.cube:
+        return None
+    return ONE_TINT if _tint_error(leaf) < _ONE_TINT else None
 
 
 def _tint_error(leaf: LeafRegion) -> float:
@@ -43,10 +50,8 @@ def _tint_error(leaf: LeafRegion) -> float:
 def check_assumed_bands(whole: View, largest: LeafRegion | None) -> None:
     """Refuse a frame whose subject cannot be a leaf in R, G, B and NIR order."""
     bands = whole.frame.bands
-    # Some leaves are purple, so three bands are in doubt only where the network doubts them too.
-    if not (
-        whole.frame.bands_assumed and ("NIR" in bands or (largest and is_miscoloured(largest)))
-    ):
+    # Some leaves are purple, so the network alone says whether three bands are a photo's.
+    if not (whole.frame.bands_assumed and "NIR" in bands):
         return
     if largest:
         levels = largest.levels
@@ -67,8 +72,6 @@ def check_assumed_bands(whole: View, largest: LeafRegion | None) -> None:
 def _contradiction(levels: Mapping[str, float]) -> str | None:
     if levels["B"] > 1.4 * max(levels["G"], 0.6 * levels["R"]):
         return "the leaf would be blue"
-    if "NIR" not in levels:
-        return None
     if levels["NIR"] < 0.85 * max(levels["R"], levels["G"]):
         return "the leaf would be darker in NIR than in visible light"
     if levels["NIR"] > 2 * levels["R"] and levels["R"] > 1.5 * levels["G"]:

@@ -63,7 +63,7 @@ def find_frame_flaw(frame: Frame) -> str | None:
 def is_miscoloured(leaf: LeafRegion) -> bool:
     """A raw or multispectral camera has no white balance, so only a photo is held to this."""
     frame = leaf.view.frame
-    is_photo = set(frame.bands) == set(VISIBLE) and not frame.linear
+    is_photo = set(frame.bands) == set(VISIBLE) and (frame.bands_assumed or not frame.linear)
     return is_photo and leaf.view.maps[channels.MISCOLOURED][leaf.mask].mean() > _SURELY_MISCOLOURED
 
 

@@ -15,7 +15,7 @@ import numpy as np
 import onnxruntime
 import tifffile
 import typer
-from pi_heif import open_heif
+from pillow_heif import open_heif
 
 from layouts import belt, real_leaves, sheet
 from leafcheck import Scanner, calibrate

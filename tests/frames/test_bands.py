@@ -128,7 +128,7 @@ def test_a_spectrum_that_contradicts_the_assumption_asks_for_names(scanner, orde
     planes = {"R": red, "G": green, "B": blue, "NIR": infrared, "RE": green // 2 + infrared // 2}
     stack = np.dstack([planes[band] for band in order.split()])
     result = scanner.scan(stack)
-    assert result.verdict == "error"
+    assert result.verdict == ("retake" if stack.shape[2] == 3 else "error")
     assert "--bands" in result.reason
     assert Scanner(scanner.model, bands=order).scan(stack).verdict == "healthy"
 

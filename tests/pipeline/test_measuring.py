@@ -110,7 +110,7 @@ def test_counts_table_and_saved_mask_agree_exactly(tmp_path):
 def test_the_lesion_table_replaces_no_other_file(tmp_path):
     photo = save(tmp_path / "leaf.jpg", diseased_leaf())
     before = photo.read_bytes()
-    assert_refused(run("scan", photo, "--lesions", photo), "not a lesion table")
+    assert_refused(run("scan", photo, "--lesions", photo), "not a table from --lesions")
     assert photo.read_bytes() == before
 
 
@@ -119,7 +119,7 @@ def test_the_lesion_table_replaces_no_other_file(tmp_path):
     [
         ((110, 70, 40), "dead"),
         ((200, 190, 50), "yellowed"),
-        ((200, 205, 198), "powdery"),
+        ((200, 205, 198), "pale"),
         (None, "hole"),
     ],
 )

@@ -134,9 +134,9 @@ def test_a_frame_that_cannot_be_judged_does_not_end_an_exports_check(scanner):
     from leafcheck_export.agreement import scores
 
     leaf = healthy_leaf()
-    brown = (leaf[..., 1:2] * (1, 0.7, 0.4)).astype(np.uint8)
-    frames = [Frame(pixels, ("R", "G", "B"), (256, 256)) for pixels in (brown, leaf)]
-    assert "one tint" in scanner.scan(frames[0]).reason
+    grey = np.ascontiguousarray(leaf[..., [1, 1, 1]])
+    frames = [Frame(pixels, ("R", "G", "B"), (256, 256)) for pixels in (grey, leaf)]
+    assert "greyscale" in scanner.scan(frames[0]).reason
     assert np.isnan(scores(scanner.model, frames)).tolist() == [True, False]
 
 
