@@ -16,5 +16,10 @@ def inert(text: str) -> str:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
+def natural_order(name: str) -> str:
+    """A sort key that puts leaf2 before leaf10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.lower())
+
+
 def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

@@ -10,7 +10,7 @@ from leafcheck.records.log.counts import USUAL_FALSE_ALARMS, Evidence, Sample, l
 from leafcheck.records.log.history import History
 from leafcheck.records.log.selection import Place
 from leafcheck.records.statistics.advice import flagged_to_check, offers
-from leafcheck.records.statistics.epidemiology import trend
+from leafcheck.records.statistics.epidemiology import trend, trend_score
 from leafcheck.records.statistics.sampling import Plan
 from leafcheck.records.statistics.standings import Scouting
 from logs import result
@@ -81,7 +81,9 @@ def share_rising(rng, shares, days, photos, leaves, runs):
     kinds, times = np.unique(np.transpose(counts), axis=0, return_counts=True)
     sizes = [(own * leaves, own * leaves * leaf_weight(leaves)) for own in photos]
     rising = [
-        trend([[Sample(day, own, *size) for day, own, size in zip(days, run, sizes, strict=True)]])
+        trend(
+            [trend_score([Sample(*own[:2], *own[2]) for own in zip(days, run, sizes, strict=True)])]
+        )
         == "rising"
         for run in kinds.tolist()
     ]

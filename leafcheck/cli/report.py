@@ -44,9 +44,7 @@ def report(
     """Say which benches need attention, or export the scan log. It can run beside `watch`."""
     common.only_one(summary_json=summary_json, json=as_json, csv=as_csv, html=html, geojson=geojson)
     from leafcheck.display import records
-    from leafcheck.display.report import page as report_page
-    from leafcheck.display.report import table as report_csv
-    from leafcheck.display.report import terminal as report_view
+    from leafcheck.display.report import page, table, terminal
     from leafcheck.display.report.summary_json import summary_object
     from leafcheck.records.log.database import default_log
     from leafcheck.records.log.history import History
@@ -64,18 +62,18 @@ def report(
         elif as_json:
             sys.stdout.writelines(f"{json.dumps(scan.to_dict())}\n" for scan in history.scans())
         elif as_csv:
-            sys.stdout.buffer.writelines(report_csv.chunks(history))
+            sys.stdout.buffer.writelines(table.chunks(history))
         elif out := html or geojson:
             if out.exists() and any(map(out.samefile, paths)):
                 raise LeafcheckError(f"{out} is the scan log itself; name another file")
             text = (
-                report_page.page(summarise(history, action))
+                page.page(summarise(history, action))
                 if html
                 else records.geojson(scan.to_dict() for scan in history.scans(located=True))
             )
             write_atomically(out, text.encode())
             common.say(console, f"Wrote {out}")
         else:
-            for part in report_view.parts(summarise(history, action), console):
+            for part in terminal.parts(summarise(history, action), console):
                 console.print(part)
         sys.stdout.flush()

@@ -48,10 +48,9 @@ class Chart:
     def _at(self, x: float, y: float) -> tuple[float, float]:
         across = (x - self._x[0]) / (self._x[1] - self._x[0])
         up = (y - self._y[0]) / (self._y[1] - self._y[0])
-        return (
-            round(self._left + across * (self._width - _RIGHT - self._left), 1),
-            round(self._height - self._bottom - up * (self._height - self._top - self._bottom), 1),
-        )
+        x = self._left + across * (self._width - _RIGHT - self._left)
+        y = self._height - self._bottom - up * (self._height - self._top - self._bottom)
+        return round(10 * x) / 10, round(10 * y) / 10  # rounding to digits is far slower
 
     def axes(self, x_label: str, x_ticks: Ticks, y_label: str, y_ticks: Ticks) -> None:
         for value, label in x_ticks:

@@ -19,12 +19,9 @@ from leafcheck.frames.files import first_bytes, open_file, read_header, read_ras
 from leafcheck.frames.formats import Format, format_of
 from leafcheck.frames.photo import open_header
 from leafcheck.frames.raster import MAX_BANDS
+from leafcheck.records.names import uid_of
 
 _PROBE_STEP = 16  # pixels between those that tell which way up a picture is
-
-
-def uid_of(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
 def capture_uid(capture: Capture) -> str | None:

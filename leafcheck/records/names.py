@@ -1,5 +1,6 @@
-"""The tags and device names that users give."""
+"""The tags and device names that users give, and the uids of entries and notes."""
 
+import hashlib
 import re
 
 from leafcheck.errors import LeafcheckError
@@ -7,6 +8,10 @@ from leafcheck.text import printable
 
 LONGEST_TAG = 255  # characters, as a folder's name has at most
 DEVICE_NAME = re.compile(r"\w[\w .-]{0,63}")  # one level of an MQTT topic, with no wildcard
+
+
+def uid_of(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
 def checked_tag(text: str | None) -> str | None:

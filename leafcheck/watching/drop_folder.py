@@ -11,8 +11,8 @@ from dataclasses import replace
 from leafcheck.errors import LeafcheckError
 from leafcheck.frames.captures import Capture
 from leafcheck.frames.passing import PassedOver
-from leafcheck.records.identity import uid_of
 from leafcheck.records.log.writing import Entry, ScanLog
+from leafcheck.records.names import uid_of
 from leafcheck.result import Result
 from leafcheck.text import count
 from leafcheck.watching.inbox import Inbox

@@ -7,8 +7,9 @@ from itertools import tee
 
 from leafcheck.frames.cameras.sources import camera_source
 from leafcheck.frames.captures import Capture
-from leafcheck.records.identity import capture_uid, source_uid, uid_of
+from leafcheck.records.identity import capture_uid, source_uid
 from leafcheck.records.log.writing import Entry, FileRecord, ScanLog, overturns
+from leafcheck.records.names import uid_of
 from leafcheck.result import Result
 from leafcheck.watching.arrivals import Arrival
 from leafcheck.watching.polling import signature

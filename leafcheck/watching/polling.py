@@ -9,8 +9,8 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from leafcheck.frames.captures import natural_order
 from leafcheck.frames.passing import OnPass, reason_to_skip
+from leafcheck.text import natural_order
 
 Place = tuple[str, str]  # a folder and a name in it
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from leafcheck.choices import Verdict
 from leafcheck.errors import FrameError
 from leafcheck.frames.frame import Frame
-from leafcheck.records.identity import uid_of
 from leafcheck.records.log.writing import Entry, ScanLog, overturns
+from leafcheck.records.names import uid_of
 from leafcheck.result import Result
 from leafcheck.text import count
 from leafcheck.watching.drop_folder import DropFolder

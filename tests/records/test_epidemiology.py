@@ -7,9 +7,14 @@ from leafcheck.records.log.counts import Sample
 from leafcheck.records.statistics.epidemiology import (
     area_under_curve,
     trend,
+    trend_score,
     wilson_interval,
 )
 from scouts import share_rising
+
+
+def trend_of(benches):
+    return trend(map(trend_score, benches))
 
 
 def weekly(diseased, leaves):
@@ -38,7 +43,7 @@ def test_known_intervals_and_areas():
     ],
 )
 def test_trends(diseased, leaves, expected):
-    assert trend([weekly(diseased, leaves)]) == expected
+    assert trend_of([weekly(diseased, leaves)]) == expected
 
 
 def test_visiting_the_worse_bench_last_is_no_trend():
@@ -46,7 +51,7 @@ def test_visiting_the_worse_bench_last_is_no_trend():
         [Sample(day, 1, 50, 50) for day in (0, 1)],
         [Sample(day, 40, 50, 50) for day in (5, 6)],
     )
-    assert trend([good, bad]) == "unclear"
+    assert trend_of([good, bad]) == "unclear"
 
 
 @pytest.mark.parametrize("share", [0.01, 0.03, 0.1, 0.3])
@@ -73,6 +78,6 @@ def test_an_outbreak_is_nearly_always_rising():
 @given(st.lists(st.integers(0, 30), min_size=1, max_size=9))
 def test_time_run_backwards_turns_the_trend_round(diseased):
     turned = {"rising": "falling", "falling": "rising", "unclear": "unclear"}
-    assert trend([weekly(diseased[::-1], 30)]) == turned[trend([weekly(diseased, 30)]).value]
+    assert trend_of([weekly(diseased[::-1], 30)]) == turned[trend_of([weekly(diseased, 30)]).value]
     low, high = wilson_interval(diseased[0], 30)
     assert 0 <= low <= diseased[0] / 30 + 1e-9 <= high + 2e-9 <= 1 + 2e-9

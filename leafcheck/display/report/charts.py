@@ -27,9 +27,8 @@ class Map(NamedTuple):
 def progress_curve(group: Group, summary: Summary) -> str:
     """Benches that were seen lately share their dates, which an old one does not stretch."""
     noted = [treatment.note for treatment in group.treatments]
-    alike = [group, *(own for own in summary.benches if own.is_current and group.is_current)]
-    days = [round(own.curve[end].day) for own in alike if own.curve for end in (0, -1)]
-    days = [*days, *(note.day for note in noted)] or list(summary.span or ())
+    days = [round(visit.day) for visit in group.curve] + [note.day for note in noted]
+    days += summary.current_days if group.is_current or not days else []
     first, last = min(days), max(days)
     margin = max((last - first) * 0.03, 0.5)
     chart = svg.Chart(

@@ -7,11 +7,11 @@ from datetime import datetime
 from typing import NamedTuple
 
 from leafcheck.display.report import words
-from leafcheck.frames.captures import natural_order
 from leafcheck.records.log.selection import Period, Place
 from leafcheck.records.statistics.sampling import Status
 from leafcheck.records.statistics.standings import Standing, by_bench, house_of
 from leafcheck.records.statistics.summary import Summary
+from leafcheck.text import natural_order
 
 _MOST_PERIODS = 8
 

@@ -1,6 +1,7 @@
 """The summary for other programs."""
 
 from datetime import date
+from functools import cache
 from typing import Any
 
 from leafcheck.display.report import sentences, words
@@ -115,5 +116,6 @@ def _incidence(counts: Counts) -> Json:
     }
 
 
+@cache
 def _iso(day: int | None) -> str | None:
     return date.fromordinal(day).isoformat() if day else None

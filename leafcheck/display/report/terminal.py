@@ -13,7 +13,6 @@ from leafcheck.choices import Verdict
 from leafcheck.display.palette import VERDICT_COLOURS
 from leafcheck.display.report import grids, sentences, words
 from leafcheck.display.tables import table
-from leafcheck.records.log.counts import Counts, total
 from leafcheck.records.statistics.epidemiology import Trend
 from leafcheck.records.statistics.sampling import Status
 from leafcheck.records.statistics.summary import Group, Summary
@@ -116,13 +115,14 @@ def _table(section: words.Section, summary: Summary, console: Console) -> Table:
 
 def _sparkline(group: Group, summary: Summary, bars: str) -> str:
     """Incidence from none to all. The lowest bar means none, and a gap that no leaf was judged."""
-    first, last = summary.span or (0, 0)
-    periods = (last - first) // summary.step + 1
-    width = summary.step * math.ceil(periods / _BARS_ACROSS)
-    cells: list[list[Counts]] = [[] for _ in range((last - first) // width + 1)]
-    for period in group.bins:
-        cells[-1 - (last - period.last) // width].append(period.counts)
-    shares = (total(cell, Counts).incidence for cell in cells)
+    first, last = summary.current_days
+    width = math.ceil((last - first + 1) / _BARS_ACROSS)
+    cells = [[0, 0] for _ in range((last - first) // width + 1)]
+    for visit in group.curve:
+        if first <= (day := round(visit.day)) <= last:
+            cell = cells[-1 - (last - day) // width]
+            cell[:] = cell[0] + visit.diseased, cell[1] + visit.leaves
+    shares = (diseased / leaves if leaves else None for diseased, leaves in cells)
     return "".join(
         " " if share is None else bars[math.ceil(share * (len(bars) - 1))] for share in shares
     )

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from datetime import date, datetime, time
+from functools import cache
 from typing import NamedTuple
 
 from leafcheck.records.log.corrections import Record
@@ -78,6 +79,7 @@ def audpc(group: Group) -> str:
     return "-" if group.audpc is None else f"{group.audpc:,.0f}"
 
 
+@cache
 def short_day(ordinal: int) -> str:
     when = date.fromordinal(ordinal)
     return f"{when.day} {when:%b}"

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from leafcheck.choices import Verdict
-from leafcheck.records.identity import uid_of
+from leafcheck.records.names import uid_of
 
 Record = dict[str, Any]  # what `scan --json` prints
 Answer = Literal["healthy", "diseased", "no_leaf"]

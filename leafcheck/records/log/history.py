@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from leafcheck.choices import Verdict
 from leafcheck.records.log.database import explained
-from leafcheck.records.log.photos import CORRECTED_TO_HEALTHY
 from leafcheck.records.log.scans import JUDGED, Scan
+from leafcheck.records.log.schema import CORRECTED_TO_HEALTHY
 from leafcheck.records.log.selection import (
     IN_PERIOD,
     LAST_DAY,

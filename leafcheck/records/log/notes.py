@@ -6,8 +6,7 @@ from datetime import date
 from typing import Any
 
 from leafcheck.errors import LeafcheckError
-from leafcheck.records.identity import uid_of
-from leafcheck.records.names import checked_tag, is_within
+from leafcheck.records.names import checked_tag, is_within, uid_of
 from leafcheck.records.times import timestamp
 from leafcheck.text import printable
 

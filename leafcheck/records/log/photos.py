@@ -11,14 +11,13 @@ from leafcheck.arrays import extent, grow, shrunk
 from leafcheck.choices import Verdict
 from leafcheck.frames.frame import Frame
 from leafcheck.frames.packing import pack, unpack
+from leafcheck.records.log.schema import CORRECTED_TO_HEALTHY
 from leafcheck.result import Result
 from leafcheck.storage import pack_arrays, unpack_arrays
 
 MOST_BYTES = 200_000_000  # about 2,000 entries, and 1% of a small memory card
 _LEAF_SIDE = 512  # pixels across a leaf: twice what the network looks at
 _MARGIN = 0.2  # of a leaf's length, as much as a profile keeps around one
-
-CORRECTED_TO_HEALTHY = "correction IS NOT NULL AND verdict = 'healthy' AND clean IS NOT NULL"
 
 
 def clean_photo(frame: Frame, result: Result) -> bytes:

@@ -11,9 +11,9 @@ from typing import Any
 import msgspec
 
 from leafcheck.choices import Verdict
-from leafcheck.records.identity import uid_of
 from leafcheck.records.log.corrections import Edits, Outcome, Record, leaves_of, worst
 from leafcheck.records.log.counts import USUAL_FALSE_ALARMS, Evidence, leaf_weight
+from leafcheck.records.names import uid_of
 from leafcheck.records.times import timestamp
 from leafcheck.result import Leaf, Result
 from leafcheck.text import printable

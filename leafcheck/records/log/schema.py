@@ -5,6 +5,7 @@ from leafcheck.records.log.counts import Counts, Evidence
 
 APPLICATION = 0x4C454146  # "LEAF"
 VERSION = 3
+CORRECTED_TO_HEALTHY = "correction IS NOT NULL AND verdict = 'healthy' AND clean IS NOT NULL"
 
 _DERIVED = {
     **{verdict.value: f"{{0}}.verdict = '{verdict.value}'" for verdict in Verdict},

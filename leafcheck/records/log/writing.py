@@ -214,7 +214,7 @@ class ScanLog:
 
     def file(self, path: str) -> FileRecord | None:
         rows = self.execute(
-            "SELECT signature, digest, scan, json_extract(record, '$.verdict') = 'error' OR "
+            """SELECT signature, digest, scan, instr(record, '"verdict": "error"') OR """
             "digest IN (SELECT digest FROM old_files) FROM files LEFT JOIN scans ON id = scan "
             "WHERE path = ?",
             os.fsencode(path),

@@ -6,6 +6,8 @@ from enum import Enum
 from itertools import pairwise
 from typing import NamedTuple
 
+import numpy as np
+
 from leafcheck.records.log.counts import Sample
 
 _Z_INTERVAL = 1.96  # for 95%
@@ -22,7 +24,9 @@ class Trend(str, Enum):
     UNCLEAR = "unclear"
 
 
-class _Score(NamedTuple):
+class Score(NamedTuple):
+    """One bench's part in the test for a trend."""
+
     value: float = 0
     variance: float = 0
     third_moment: float = 0
@@ -53,14 +57,14 @@ def change(before: Sample, after: Sample) -> Trend:
     return Trend.RISING if higher is after else Trend.FALLING
 
 
-def trend(benches: Iterable[Sequence[Sample]]) -> Trend:
+def trend(benches: Iterable[Score]) -> Trend:
     """The Cochran-Armitage test, with each bench as a stratum.
 
     So a house is not rising merely because its worse bench was visited last. Sparse counts are
     skewed and move in steps, for which it has Cornish and Fisher's correction, and Yates's.
     """
-    scores = [_trend_score(samples) for samples in benches]
-    score, variance, third_moment, _ = map(sum, zip(_Score(), *scores, strict=True))
+    scores = list(benches)
+    score, variance, third_moment, _ = map(sum, zip(Score(), *scores, strict=True))
     if not variance:
         return Trend.UNCLEAR
     skew = max(math.copysign(1, score) * third_moment / variance**1.5, 0)
@@ -70,25 +74,27 @@ def trend(benches: Iterable[Sequence[Sample]]) -> Trend:
     return Trend.RISING if score > 0 else Trend.FALLING
 
 
-def _trend_score(samples: Sequence[Sample]) -> _Score:
+def trend_score(samples: Sequence[Sample]) -> Score:
     """Its variance is wider where days scatter more than by chance, or leaves share photos."""
-    leaves, diseased = sum(own.leaves for own in samples), sum(own.diseased for own in samples)
-    if len(samples) < 2 or diseased in (0, leaves):
-        return _Score()
-    share, middle = diseased / leaves, sum(own.day * own.leaves for own in samples) / leaves
-    spread = share * (1 - share)
-    score = sum((own.day - middle) * (own.diseased - share * own.leaves) for own in samples)
-    variance = spread * sum(own.leaves * (own.day - middle) ** 2 for own in samples)
-    third = spread * (1 - 2 * share) * sum(own.leaves * (own.day - middle) ** 3 for own in samples)
-    by_photos = leaves / sum(own.effective_leaves for own in samples)
+    if len(samples) < 2:
+        return Score()
+    days, counts, sizes, effective = np.array(list(zip(*samples, strict=True)), float)
+    leaves, diseased = float(sizes.sum()), float(counts.sum())
+    if diseased in (0, leaves):
+        return Score()
+    share, days = diseased / leaves, days - days @ sizes / leaves
+    spread, excess = share * (1 - share), counts - share * sizes
+    score, variance = float(days @ excess), spread * float(sizes @ days**2)
+    third = spread * (1 - 2 * share) * float(sizes @ days**3)
+    by_photos = leaves / float(effective.sum())
     dispersion = by_photos + (leaves / len(samples) - 1) * _MOST_CORRELATION
     if free := len(samples) - 2:  # Pearson's chi-squared, less the line's part
-        scatter = sum((own.diseased - share * own.leaves) ** 2 / own.leaves for own in samples)
+        scatter = float(excess @ (excess / sizes))
         left = (scatter / spread - score**2 / variance) / free
         assumed = (left * free + by_photos * _PRIOR_DAYS) / (free + _PRIOR_DAYS)
         dispersion = min(max(left, assumed, 1), dispersion)
-    step = min(abs(first.day - second.day) for first, second in pairwise(samples))
-    return _Score(score, variance * dispersion, third * dispersion**2, step / dispersion)
+    step = float(abs(np.diff(days)).min())
+    return Score(score, variance * dispersion, third * dispersion**2, step / dispersion)
 
 
 def area_under_curve(visits: Sequence[Sample]) -> float | None:

@@ -11,7 +11,13 @@ from leafcheck.records.log.counts import Counts, Sample, by_day, total
 from leafcheck.records.log.history import History
 from leafcheck.records.log.selection import Place
 from leafcheck.records.statistics.advice import Advice, advise
-from leafcheck.records.statistics.epidemiology import Trend, area_under_curve, trend
+from leafcheck.records.statistics.epidemiology import (
+    Score,
+    Trend,
+    area_under_curve,
+    trend,
+    trend_score,
+)
 from leafcheck.records.statistics.sampling import Estimate, Status
 from leafcheck.records.statistics.standings import Scouting, Standing, by_bench
 from leafcheck.records.statistics.treatments import Treatment, pooled, treatments
@@ -43,6 +49,17 @@ class Bench:
         return self.standing.status if self.standing else Status.UNSURE
 
     @cached_property
+    def trend_score(self) -> Score:
+        latest = self.visits[: -_TREND_DAYS - 2 : -1]
+        return trend_score(
+            [
+                visit
+                for at, visit in enumerate(latest)
+                if at < _TREND_VISITS or visit.day >= latest[0].day - _TREND_DAYS
+            ]
+        )
+
+    @cached_property
     def weighted_audpc(self) -> tuple[float, int]:
         return area_under_curve(self.visits) or 0, sum(visit.leaves for visit in self.visits)
 
@@ -58,11 +75,34 @@ class Group:
     place: Place
     counts: Counts
     bins: list[Bin]
-    curve: list[Sample]  # its visits, or its bins where those are too many
-    benches: list[Bench]  # without those that were not seen lately, unless all are so
-    trend: Trend
-    audpc: float | None
+    members: list[Bench]
     treatments: list[Treatment]
+
+    @cached_property
+    def benches(self) -> list[Bench]:
+        """Its members, without those whose status has lapsed, unless no other is known."""
+        lately = [own for own in self.members if not (own.standing and own.standing.lapsed)]
+        return lately if self.is_current else self.members
+
+    @cached_property
+    def trend(self) -> Trend:
+        return trend(bench.trend_score for bench in self.benches)
+
+    @property
+    def audpc(self) -> float | None:
+        """Its benches', weighted by their leaves: a pooled curve depends on which was seen when."""
+        areas = [bench.weighted_audpc for bench in self.members if len(bench.visits) > 1]
+        leaves = sum(own for _, own in areas)
+        return sum(area * own for area, own in areas) / leaves if areas else None
+
+    @cached_property
+    def curve(self) -> list[Sample]:
+        """Its visits, or its bins where those are too many."""
+        if all(len(bench.visits) <= _MOST_BINS for bench in self.members):
+            visits = by_day(visit for bench in self.members for visit in bench.visits)
+            if len(visits) <= _MOST_BINS:
+                return visits
+        return [own.counts.on(own.middle) for own in self.bins if own.counts.leaves]
 
     @property
     def status(self) -> Status:
@@ -90,7 +130,7 @@ class Group:
 
     @cached_property
     def is_current(self) -> bool:
-        return any(bench.is_current for bench in self.benches)
+        return any(bench.is_current for bench in self.members)
 
     @property
     def last_judged(self) -> int | None:
@@ -111,6 +151,13 @@ class Summary:
     left_out: dict[Place, Standing]  # the log's other benches, as they were last seen
     set_aside: int  # malformed MQTT messages
     outdated_devices: list[str]
+
+    @cached_property
+    def current_days(self) -> list[int]:
+        """The first and last points of the benches that were seen lately, which charts share."""
+        curves = [group.curve for group in self.benches if group.is_current]
+        days = [round(curve[end].day) for curve in curves for end in (0, -1)]
+        return [min(days), max(days)] if days else list(self.span or ())
 
     @property
     def history(self) -> History:
@@ -145,8 +192,6 @@ def summarise(history: History, action: float) -> Summary:
     def group(name: Place, places: Sequence[Place], *, all_notes: bool = False) -> Group:
         own = _joined((part for place in places for part in bins[place]), first, step)
         benches = list(map(bench, by_bench(places).values()))
-        lately = [own for own in benches if not (own.standing and own.standing.lapsed)]
-        current = lately if any(own.is_current for own in benches) else benches
         treated = defaultdict(list)
         for treatment in (treatment for own in benches for treatment in own.treatments):
             treated[treatment.note].append(treatment)
@@ -154,10 +199,7 @@ def summarise(history: History, action: float) -> Summary:
             name,
             total((part.counts for part in own), Counts),
             own,
-            _curve(benches, own),
-            current,
-            trend(_lately(own.visits) for own in current),
-            _mean_audpc(benches),
+            benches,
             [pooled(note, treated[note]) for note in notes if note in treated or all_notes],
         )
 
@@ -204,30 +246,6 @@ def _joined(parts: Iterable[tuple[int, int, Counts]], first: int, step: int) -> 
         Bin(max(end - step + 1, first), end, day_sums[end] / max(counts.leaves, 1) or end, counts)
         for end, counts in sums.items()
     ]
-
-
-def _curve(benches: Sequence[Bench], bins: Sequence[Bin]) -> list[Sample]:
-    if all(len(bench.visits) <= _MOST_BINS for bench in benches):
-        visits = by_day(visit for bench in benches for visit in bench.visits)
-        if len(visits) <= _MOST_BINS:
-            return visits
-    return [own.counts.on(own.middle) for own in bins if own.counts.leaves]
-
-
-def _lately(visits: Sequence[Sample]) -> list[Sample]:
-    latest = visits[: -_TREND_DAYS - 2 : -1]
-    return [
-        visit
-        for at, visit in enumerate(latest)
-        if at < _TREND_VISITS or visit.day >= latest[0].day - _TREND_DAYS
-    ]
-
-
-def _mean_audpc(benches: Sequence[Bench]) -> float | None:
-    """Weighted by their leaves. A pooled curve would depend on which bench was seen when."""
-    areas = [bench.weighted_audpc for bench in benches if len(bench.visits) > 1]
-    leaves = sum(own for _, own in areas)
-    return sum(area * own for area, own in areas) / leaves if areas else None
 
 
 def _urgency(group: Group) -> tuple[object, ...]:
