@@ -102,7 +102,9 @@ def scan(
         spectra=bool(spectra or save),
     )
     settings = CameraSettings(exposure, gain, white_balance).over(scanner.settings.camera)
-    importer = context.with_resource(logs.importing(log, tag, paths, scanner.options))
+    importer = context.with_resource(
+        logs.importing(log, tag, paths, scanner.options, scanner.profile)
+    )
     total, batches, passed_over = 0, [], PassedOver()
     for_a_table = not (as_json or as_csv)  # it needs the count; a stream need not wait for it
     for source, named in groupby(paths, camera_source):
@@ -166,7 +168,7 @@ def _from_camera(
         yield from scanner.scan_video(source.address)
         return
     try:
-        yield scanner.scan(one_frame(source, settings, scanner.options))
+        yield scanner.scan(one_frame(source, settings, scanner.options, scanner.profile))
     except (CameraError, FrameError) as error:
         cause = FrameError(str(error).removeprefix(f"{source.name}: "))
         yield scanner.failure(source.name, cause)

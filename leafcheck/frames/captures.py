@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -28,6 +27,7 @@ from leafcheck.frames.passing import (
     refusal,
     suffix_of,
 )
+from leafcheck.text import natural_order
 
 HeaderReader = Callable[[Path], Header | None]
 NO_IMAGES = "the folder holds no images"
@@ -318,11 +318,6 @@ def _capture_of(given: str, in_folder: Callable[[str], dict[Path, Capture]]) -> 
         problem = refusal(path.name)
         return Capture(given, (path,), problem=problem if problem and path.exists() else None)
     return replace(capture, source=given)
-
-
-def natural_order(name: str) -> str:
-    """A sort key that puts leaf2 before leaf10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.lower())
 
 
 def memory_share(capture: object) -> float:

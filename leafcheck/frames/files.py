@@ -19,6 +19,7 @@ from leafcheck.frames.raster import MAX_BYTES, Raster
 getattr(cv2.utils, "logging", cv2).setLogLevel(0)
 
 _LONGEST_SIGNATURE = 18  # BMP's
+_LONGEST_WORD = 8  # "RIFF", and a size whose bytes happen to be letters
 
 
 class Header(NamedTuple):
@@ -83,7 +84,13 @@ def _format(file: io.BufferedReader) -> Format:
     if not start:
         raise IncompleteError("the file is empty")
     kind = format_of(start)
-    if len(start) < _LONGEST_SIGNATURE or not (kind or any(start[_LONGEST_SIGNATURE:])):
+    # No format's signature is this much plain text.
+    is_text = (
+        len(start) > _LONGEST_WORD and start.isascii() and start.strip().decode().isprintable()
+    )
+    if not is_text and (
+        len(start) < _LONGEST_SIGNATURE or not (kind or any(start[_LONGEST_SIGNATURE:]))
+    ):
         raise IncompleteError("not an image: the file is cut short or zero-padded")
     if kind is None:
         raise FrameError(f"not an image that leafcheck reads; save it as {READ}")

@@ -128,7 +128,8 @@ class Inbox:
         for name in related:
             if (folder, name) in self.backlog:
                 self._admit((folder, name))
-        for capture in list(sort_out(folder, {*waiting, *related}, self._pass, _header)):
+        listed = {*waiting, *related}
+        for capture in list(sort_out(folder, listed, self._pass, _header, self._is_watched)):
             names = [file.name for file in (*capture.files, *capture.companions)]
             for name in names:
                 if name in waiting and self._is_known(waiting[name]):
@@ -149,6 +150,9 @@ class Inbox:
         elif arrival and arrival.settled:  # until then it may yet turn out to be a picture
             self.passed_over.add(path, reason)
             del self._waiting[folder][name]
+
+    def _is_watched(self, path: Path) -> bool:
+        return path.is_relative_to(os.path.abspath(self.poller.root))
 
     def _is_known(self, arrival: Arrival) -> bool:
         """Whether the log has it already; if so, it learns the file's new signature."""

@@ -11,8 +11,10 @@ import tempfile
 import time
 from contextlib import closing
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 
+import cv2
 import numpy as np
 import typer
 
@@ -20,7 +22,7 @@ from cubes import spectra, write_envi
 from fleet import PICTURE, Mosquitto, Restartable
 from leafcheck import Scanner
 from leafcheck.synthetic.leaves import render_leaf
-from logs import result, rows, write_log
+from logs import jpeg, result, rows, shot, write_log
 from served import serve
 from support import wait_for
 from timing import (
@@ -39,9 +41,16 @@ def show(label, taken, plain, against):
     print(f"{label}: {taken * 1000:.1f} ms, {taken / plain:.2f} times {against}", flush=True)
 
 
+def another_shot(photo, number):
+    """The log takes a copy of a photo for the same entry."""
+    return jpeg(shot(cv2.imread(str(photo), cv2.IMREAD_COLOR_RGB), number))
+
+
 def each_watched(scratch, photos, count):
     """Seconds a file for `watch` to judge and log a folder, from its first entry on."""
-    folder = fill(Path(tempfile.mkdtemp(dir=scratch)), photos, count + 1)
+    folder = Path(tempfile.mkdtemp(dir=scratch))
+    for number, photo in zip(range(count + 1), cycle(photos)):
+        (folder / f"{number}.jpg").write_bytes(another_shot(photo, number))
     command = [*LEAFCHECK, "watch", folder, "--json", "--log", f"{folder}.sqlite"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         times = [process.stdout.readline() and time.perf_counter() for _ in range(count + 1)]
@@ -59,7 +68,8 @@ def scans(scratch, size, photos, count):
     }.items():
         show(f"{label}, {size}", taken, plain, "a batch")
     with serve() as server:
-        uploaded = seconds(partial(server.upload, photos[-1].read_bytes()), 21)
+        shots = iter([another_shot(photos[-1], number) for number in range(25)])
+        uploaded = seconds(lambda: server.upload(next(shots)), 21)
     show(f"serve, {size}", uploaded, seconds(partial(Scanner().scan, photos[-1]), 21), "a scan")
 
 

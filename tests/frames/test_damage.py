@@ -98,3 +98,12 @@ def test_an_oversized_frame_is_refused_from_its_header_under_a_memory_cap(tmp_pa
 
     for name in ("huge.png", "huge.tif"):
         assert_refused(run("scan", tmp_path / name, preexec_fn=cap), "limit of 120 megapixels")
+
+
+def test_a_few_words_of_text_are_no_picture_that_was_cut_short(scanner, tmp_path):
+    (tmp_path / "leaf.jpg").write_text("not a picture")
+    result = scanner.scan(tmp_path / "leaf.jpg")
+    assert (result.incomplete, "not an image that leafcheck reads" in result.reason) == (
+        False,
+        True,
+    )
