@@ -168,7 +168,7 @@ def _from_camera(
         yield from scanner.scan_video(source.address)
         return
     try:
-        yield scanner.scan(one_frame(source, settings, scanner.options, scanner.profile))
+        yield scanner.scan(one_frame(source, settings, scanner.options))
     except (CameraError, FrameError) as error:
         cause = FrameError(str(error).removeprefix(f"{source.name}: "))
         yield scanner.failure(source.name, cause)
